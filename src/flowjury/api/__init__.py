@@ -1,0 +1,1 @@
+"""The Python interface, one module per verb."""

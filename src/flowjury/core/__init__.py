@@ -1,0 +1,1 @@
+"""What every room shares: the flow schema, addresses, errors, limits and safe output."""

@@ -1,0 +1,126 @@
+"""IP addresses as 128-bit numbers, in two 64-bit halves. IPv4 sits in ::ffff:0:0/96."""
+
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from flowjury.core.compiled import kernel
+
+Network = IPv4Network | IPv6Network
+Halves = NDArray[np.uint64]
+
+IPV4_PREFIX = 0xFFFF << 32
+_LOW = (1 << 64) - 1
+_DOT, _COLON = ord("."), ord(":")
+
+
+def packed_text(texts: pl.Series) -> NDArray[np.uint8]:
+    """The bytes of a text column for a kernel, each value followed by a zero byte."""
+    joined = texts.fill_null("").str.join("\0").cast(pl.Binary).item() + b"\0"
+    if joined.count(0) > max(len(texts), 1):
+        return packed_text(texts.str.replace_all("\0", "?", literal=True))
+    return np.frombuffer(joined, np.uint8)
+
+
+def parse_addresses(texts: pl.Series) -> tuple[Halves, Halves, NDArray[np.bool_]]:
+    """The high halves, the low halves, and which of the texts were addresses at all."""
+    halves = np.zeros((2, len(texts)), np.uint64)
+    valid = np.zeros(len(texts), np.bool_)
+    _parse_all(packed_text(texts), halves, valid)
+    return halves[0], halves[1], valid
+
+
+def address_text(hi: int, lo: int) -> str:
+    if hi == 0 and lo >> 32 == 0xFFFF:
+        return str(IPv4Address(lo & 0xFFFFFFFF))
+    return str(IPv6Address(hi << 64 | lo))
+
+
+def in_network(hi: Halves, lo: Halves, network: Network) -> NDArray[np.bool_]:
+    first, spare = int(network.network_address), network.max_prefixlen - network.prefixlen
+    if network.version == 4:
+        first |= IPV4_PREFIX
+    mask = -1 << spare
+    return (hi & np.uint64(mask >> 64 & _LOW) == np.uint64(first >> 64)) & (
+        lo & np.uint64(mask & _LOW) == np.uint64(first & _LOW)
+    )
+
+
+@kernel(inline="always")
+def _dotted_quad(text: NDArray[np.uint8], start: int, end: int) -> int:
+    """The value of a.b.c.d, or -1."""
+    value = part = digits = dots = 0
+    for at in range(start, end):
+        digit = int(text[at]) - 48
+        if 0 <= digit <= 9 and digits < 3:
+            part, digits = part * 10 + digit, digits + 1
+        elif text[at] == _DOT and digits and part < 256 and dots < 3:
+            value, part, digits, dots = value << 8 | part, 0, 0, dots + 1
+        else:
+            return -1
+    return value << 8 | part if dots == 3 and digits and part < 256 else -1
+
+
+@kernel
+def _hextets(text: NDArray[np.uint8], start: int, end: int, groups: NDArray[np.int64]) -> bool:
+    """Fill `groups` with the eight 16-bit groups of an IPv6 address; false if it is not one."""
+    count, gap, at = 0, -1, start
+    if end - start >= 2 and text[at] == _COLON and text[at + 1] == _COLON:
+        gap, at = 0, at + 2
+    while at < end:
+        first, value = at, 0
+        while at < end and at - first < 4:
+            char = int(text[at])
+            if 48 <= char <= 57:
+                value = value << 4 | (char - 48)
+            elif 97 <= char | 32 <= 102:
+                value = value << 4 | ((char | 32) - 87)
+            else:
+                break
+            at += 1
+        if at == first or count == 8:
+            return False
+        if at < end and text[at] == _DOT:
+            quad = _dotted_quad(text, first, end)
+            if quad < 0 or count > 6:
+                return False
+            groups[count], groups[count + 1] = quad >> 16, quad & 0xFFFF
+            count += 2
+            break
+        groups[count] = value
+        count += 1
+        if at < end:
+            if text[at] != _COLON or at + 1 == end:
+                return False
+            at += 1
+            if text[at] == _COLON and gap < 0:
+                gap, at = count, at + 1
+    if gap < 0 or count == 8:
+        return gap < 0 and count == 8
+    for index in range(7, gap - 1, -1):
+        source = index - (8 - count)
+        groups[index] = groups[source] if source >= gap else 0
+    return True
+
+
+@kernel
+def _parse_all(text: NDArray[np.uint8], halves: Halves, valid: NDArray[np.bool_]) -> None:
+    groups = np.zeros(8, np.int64)
+    start = 0
+    for row in range(len(valid)):
+        end = start
+        while text[end]:
+            end += 1
+        quad = _dotted_quad(text, start, end)
+        if quad >= 0:
+            halves[1, row], valid[row] = IPV4_PREFIX | quad, True
+        elif _hextets(text, start, end, groups):
+            for half in range(2):
+                value = 0
+                for index in range(4):
+                    value = value << 16 | groups[4 * half + index]
+                halves[half, row] = value
+            valid[row] = True
+        start = end + 1

@@ -1,0 +1,44 @@
+"""The one way that kernels are compiled."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import event
+
+
+class _FirstCompile(event.Listener):
+    """Says once why a first run is slow. A kernel that loads from the cache raises no event."""
+
+    said = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.said:
+            self.said = True
+            logging.getLogger(__name__).info(
+                "Compiling flowjury's kernels for this machine; later runs reuse them."
+            )
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompile())
+
+
+def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Compile with Numba on first call, release the GIL, and keep the code on disk.
+
+    Numba caches beside the source or, where that is read-only, in the user's cache folder. It
+    notices edits to a kernel's own file only: after changing a kernel that another file's kernel
+    calls, touch that file too.
+    """
+
+    def compile_lazily(function: Callable[..., Any]) -> Any:
+        try:
+            return numba.njit(cache=True, nogil=True, **options)(function)
+        except RuntimeError:  # no writable folder at all: compile on every run
+            return numba.njit(nogil=True, **options)(function)
+
+    return compile_lazily(function) if function else compile_lazily

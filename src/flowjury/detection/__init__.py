@@ -1,0 +1,1 @@
+"""Behaviours, ranking and the detector: from activity to incidents."""

@@ -1,0 +1,1 @@
+"""Inference on plain arrays, and the model file. Imports no training library."""
