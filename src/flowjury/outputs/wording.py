@@ -1,0 +1,84 @@
+"""Numbers and times as people say them, and the order of hosts, for the table and the pages."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from flowjury.detection.incident import SEVERITIES, Incident, Peer, Reason
+
+_SPANS = ((2 * 86400, 86400, "days"), (2 * 3600, 3600, "h"), (120, 60, "min"))
+_SIZES = ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
+
+
+def by_host(incidents: Iterable[Incident]) -> dict[str, list[Incident]]:
+    """Hosts in the order of their worst incidents, each with its own from worst to least."""
+    hosts: dict[str, list[Incident]] = {}
+    for incident in sorted(incidents, key=lambda i: (-SEVERITIES.index(i.severity), -i.score)):
+        hosts.setdefault(incident.host, []).append(incident)
+    return hosts
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def severities(incidents: Iterable[Incident]) -> str:
+    """Such as "2 high, 1 low"."""
+    counts = Counter(incident.severity for incident in incidents)
+    return ", ".join(f"{counts[name]:,} {name}" for name in SEVERITIES[::-1] if counts[name])
+
+
+def number(value: float) -> str:
+    """Three significant digits, but every digit before the point."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 4):.3g}"
+
+
+def duration(seconds: float) -> str:
+    for least, size, unit in _SPANS:
+        if seconds >= least:
+            return f"{number(round(seconds / size, 1))} {unit}"
+    return f"{number(seconds)} s"
+
+
+def amount(value: float, unit: str) -> str:
+    if unit == "s":
+        return duration(value)
+    if unit == "bytes":
+        for size, name in _SIZES:
+            if value >= size:
+                return f"{number(value / size)} {name}"
+    return f"{number(value)}{' ' * (unit not in ('', '%'))}{unit}"
+
+
+def moment(time: datetime | float) -> str:
+    """In UTC, to the second."""
+    if not isinstance(time, datetime):
+        time = datetime.fromtimestamp(time, UTC)
+    return f"{time:%Y-%m-%d %H:%M:%S}"
+
+
+def period(first: datetime, last: datetime) -> str:
+    start, end = f"{first:%Y-%m-%d %H:%M}", f"{last:%Y-%m-%d %H:%M}"
+    if start == end:
+        return f"{start} UTC"
+    return f"{start} to {end[-5:] if first.date() == last.date() else end} UTC"
+
+
+def endpoint(ip: str, port: int | None, proto: str) -> str:
+    """An address with its port. ICMP has none: logs keep its type and code in their place."""
+    if port is None or proto == "icmp":
+        return ip
+    return f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}"
+
+
+def peer_text(peer: Peer) -> str:
+    """The port is the responder's, which for an inbound incident is not the peer."""
+    service = (
+        peer.proto if peer.port is None or peer.proto == "icmp" else f"{peer.port}/{peer.proto}"
+    )
+    return f"{peer.ip}{f' ({peer.name})' if peer.name else ''} on {service}"
+
+
+def reason_text(reason: Reason) -> str:
+    usual = f" (usual: {reason.usual})" if reason.usual else ""
+    return f"{reason.what}: {amount(reason.value, reason.unit)}{usual}"

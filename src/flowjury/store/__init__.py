@@ -1,0 +1,1 @@
+"""The SQLite file that holds incidents, verdicts and a watcher's state."""
