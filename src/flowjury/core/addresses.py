@@ -1,12 +1,13 @@
 """IP addresses as 128-bit numbers, in two 64-bit halves. IPv4 sits in ::ffff:0:0/96."""
 
+from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from flowjury.core.compiled import kernel
+from flowjury.core.compiled import frozen, kernel
 
 Network = IPv4Network | IPv6Network
 Halves = NDArray[np.uint64]
@@ -39,13 +40,27 @@ def address_text(hi: int, lo: int) -> str:
 
 
 def in_network(hi: Halves, lo: Halves, network: Network) -> NDArray[np.bool_]:
-    first, spare = int(network.network_address), network.max_prefixlen - network.prefixlen
-    if network.version == 4:
-        first |= IPV4_PREFIX
-    mask = -1 << spare
-    return (hi & np.uint64(mask >> 64 & _LOW) == np.uint64(first >> 64)) & (
-        lo & np.uint64(mask & _LOW) == np.uint64(first & _LOW)
-    )
+    return in_networks(hi, lo, [network])
+
+
+def in_networks(hi: Halves, lo: Halves, networks: Iterable[Network]) -> NDArray[np.bool_]:
+    """Which addresses lie in any of a few networks."""
+    patterns = []
+    for network in networks:
+        first = int(network.network_address) | (IPV4_PREFIX if network.version == 4 else 0)
+        mask = -1 << (network.max_prefixlen - network.prefixlen)
+        patterns.append((mask >> 64 & _LOW, first >> 64, mask & _LOW, first & _LOW))
+    inside = np.zeros(len(hi), np.bool_)
+    _match(frozen(hi), frozen(lo), np.array(patterns, np.uint64).reshape(-1, 4), inside)
+    return inside
+
+
+@kernel
+def _match(hi: Halves, lo: Halves, patterns: Halves, inside: NDArray[np.bool_]) -> None:
+    for index in range(len(patterns)):
+        mask_hi, first_hi, mask_lo, first_lo = patterns[index]
+        for row in range(len(inside)):
+            inside[row] |= (hi[row] & mask_hi == first_hi) & (lo[row] & mask_lo == first_lo)
 
 
 @kernel(inline="always")

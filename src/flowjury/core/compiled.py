@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
+from numpy.typing import NDArray
 
 
 class _FirstCompile(event.Listener):
@@ -42,3 +44,10 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
             return numba.njit(nogil=True, **options)(function)
 
     return compile_lazily(function) if function else compile_lazily
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """A contiguous, read-only view. Numba compiles a kernel again for each other kind of array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

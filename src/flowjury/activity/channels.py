@@ -1,0 +1,177 @@
+"""The activity table as behaviours read it: one row per channel, summed over its hours."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from flowjury.activity import cell as c
+from flowjury.activity.caps import folded_channels
+from flowjury.activity.grouping import Indices, group_numbers, group_rows
+from flowjury.activity.rhythm import intervals, measure, sort
+from flowjury.activity.table import Activity
+from flowjury.core.compiled import kernel
+
+_SIDES = c.INBOUND | c.HOST_HOME | c.PEER_HOME | c.NO_PORT  # the flags that name a channel
+_FEWEST_STARTS = 4  # that can show a rhythm
+
+_CHANNEL = np.dtype(
+    [
+        *[(name, "u8") for name in ("host", "host_hi", "host_lo", "peer", "peer_hi", "peer_lo")],
+        ("first", "i8"),  # earliest and latest start, in microseconds
+        ("last", "i8"),
+        ("flows", "i8"),
+        *[(name, "i8") for name in ("sent", "received", "packets_out", "packets_in")],
+        *[(name, "u4") for name in ("answered", "silent", "refused", "stray", "marked")],
+        ("hours", "u4"),  # in which a flow started
+        ("peak", "u4"),  # most flows in one cell
+        ("source_port", "i4"),  # the lowest among the samples
+        ("beats", "u4"),  # intervals measured; see `rhythm.measure` for the next three
+        *[(name, "f4") for name in ("period", "steadiness", "jitter")],
+        ("rate", "f4"),  # flows a second in that busiest cell
+        ("seconds", "f4"),  # the flows' durations, added up
+        ("longest", "f4"),
+        ("size_spread", "f4"),  # standard deviation of log2(bytes sent per flow)
+        ("port", "u2"),
+        ("known", "u2"),
+        ("service", "u2"),
+        ("proto", "u1"),
+        ("flags", "u1"),
+    ],
+    align=True,
+)
+_NEEDS = {
+    "sent": c.SENT,
+    "size_spread": c.SENT,
+    "received": c.RECEIVED,
+    "packets_out": c.PACKETS_OUT,
+    "packets_in": c.PACKETS_IN,
+    "seconds": c.DURATION,
+    "longest": c.DURATION,
+}
+
+
+@dataclass(frozen=True)
+class Channels:
+    """`frame` has a row per channel, numbered by `id`, with null for what no flow recorded.
+
+    `host` and `peer` are address keys. `sent` and `packets_out` are the originator's, who is the
+    peer where `inbound`. A `folded` row stands for `weight` channels that were past the caps, and
+    carries the peer and port of one of their flows; every other row has a weight of 1.
+    """
+
+    frame: pl.DataFrame
+    cells: c.Cells
+    numbers: Indices  # each cell's channel
+    _folded: c.Cells
+    _rows: Indices
+    _bounds: Indices
+
+    def cells_of(self, ids: Indices) -> c.Cells:
+        listed = len(self._bounds) - 1
+        own = ids[ids < listed]
+        sizes = self._bounds[own + 1] - self._bounds[own]
+        places = np.repeat(self._bounds[own] - sizes.cumsum() + sizes, sizes)
+        cells = self.cells.take(self._rows[places + np.arange(len(places))])
+        if len(own) == len(ids):
+            return cells
+        return np.concatenate([cells, self._folded[ids[ids >= listed] - listed]], dtype=c.CELL)
+
+    def intervals_of(self, channel: int) -> Indices:
+        """The seconds between a channel's check-ins, in order of time."""
+        rows = self._rows[self._bounds[channel] : self._bounds[channel + 1]]
+        times, gaps = np.empty((2, len(rows) * c.STARTS), np.int64)
+        return gaps[: intervals(self.cells, rows, times, gaps)]
+
+
+def channels_of(activity: Activity) -> Channels:
+    cells, folded = activity.settled()
+    hashes = np.empty(len(cells), np.uint64)
+    _channel_hashes(cells, hashes)
+    numbers, count = group_numbers(hashes)
+    rows, bounds = group_rows(numbers, count)
+    sizes = np.diff(bounds)
+    records = np.zeros(count + len(folded), _CHANNEL)
+    scratch = np.empty((2, c.STARTS * int(sizes.max(initial=1))), np.int64)
+    _sum_up(cells, rows, bounds, records, *scratch)
+    _sum_up(folded, np.arange(len(folded)), np.arange(len(folded) + 1), records[count:], *scratch)
+    weights = np.concatenate([np.ones(count, int), folded_channels(cells, folded, sizes[numbers])])
+
+    def flagged(bit: int, column: str = "flags") -> pl.Expr:
+        return pl.col(column) & bit != 0
+
+    frame = (
+        pl.DataFrame({name: records[name] for name in _CHANNEL.names or ()} | {"weight": weights})
+        .with_row_index("id")
+        .with_columns(
+            *[pl.when(flagged(bit, "known")).then(name) for name, bit in _NEEDS.items()],
+            pl.when(pl.col("beats") > 0).then(pl.col("period", "steadiness", "jitter")),
+            pl.when(pl.col("source_port") >= 0).then("source_port"),
+            pl.when(~flagged(c.NO_PORT)).then("port"),
+            pl.col("answered", "silent", "refused", "stray", "marked").cast(pl.Int64),
+            inbound=flagged(c.INBOUND),
+            host_home=flagged(c.HOST_HOME),
+            peer_home=flagged(c.PEER_HOME),
+            folded=pl.col("id") >= count,
+        )
+        .drop("flags", "known")
+    )
+    return Channels(frame, cells, numbers, folded, rows, bounds)
+
+
+@kernel
+def _channel_hashes(cells: c.Cells, hashes: Any) -> None:
+    for row in range(len(cells)):
+        cell = cells[row]
+        ends = c.mix(c.target_hash(cell), c.address_key(cell.host_hi, cell.host_lo))
+        hashes[row] = c.mix(ends, np.uint64(np.int64(cell.proto) << 8 | cell.flags & _SIDES))
+
+
+@kernel
+def _sum_up(cells: c.Cells, rows: Any, bounds: Any, records: Any, times: Any, gaps: Any) -> None:
+    for channel in range(len(bounds) - 1):
+        own = rows[bounds[channel] : bounds[channel + 1]]
+        out, cell = records[channel], cells[own[0]]
+        out.host_hi, out.host_lo = cell.host_hi, cell.host_lo
+        out.peer_hi, out.peer_lo = cell.peer_hi, cell.peer_lo
+        out.host = c.address_key(cell.host_hi, cell.host_lo)
+        out.peer = c.address_key(cell.peer_hi, cell.peer_lo)
+        out.port, out.proto, out.flags = cell.port, cell.proto, cell.flags & _SIDES
+        out.first, out.last, out.source_port = 1 << 62, -1 << 62, cell.sample_port
+        duration = longest = size_sum = size_squares = 0
+        for index in range(len(own)):
+            cell = cells[own[index]]
+            times[index], ending = cell.hour, cell.flags & c.OUTCOME
+            out.first = min(out.first, cell.hour * c.HOUR + cell.first)
+            out.last = max(out.last, cell.hour * c.HOUR + cell.last)
+            out.flows += cell.flows
+            out.answered += cell.flows * (ending == c.ANSWERED)
+            out.silent += cell.flows * (ending == c.SILENT)
+            out.refused += cell.flows * (ending == c.REFUSED)
+            out.stray += cell.flows * (ending == c.STRAY)
+            out.marked += cell.marked
+            out.sent += cell.sent
+            out.received += cell.received
+            out.packets_out += cell.packets_out
+            out.packets_in += cell.packets_in
+            out.known |= cell.known
+            out.service = max(out.service, cell.service)
+            out.source_port = min(out.source_port, cell.sample_port)
+            rate = np.float32(cell.flows / max((cell.last - cell.first) / c.SECOND, 1.0))
+            if cell.flows > out.peak or (cell.flows == out.peak and rate > out.rate):
+                out.peak, out.rate = cell.flows, rate
+            duration += cell.duration
+            longest = max(longest, np.int64(cell.longest))
+            size_sum += cell.size_sum
+            size_squares += cell.size_squares
+        out.seconds, out.longest = duration / 1000, longest / 1000
+        variance = size_squares / out.flows - (size_sum / out.flows) ** 2
+        out.size_spread = np.sqrt(max(variance, 0.0)) / c.SIZE_STEPS
+        sort(times, len(own))
+        for index in range(len(own)):
+            out.hours += index == 0 or times[index] != times[index - 1]
+        if out.flows >= _FEWEST_STARTS:
+            count = intervals(cells, own, times, gaps)
+            if count:
+                out.beats, out.period, out.steadiness, out.jitter = measure(gaps, count, times)
