@@ -1,0 +1,57 @@
+"""List files: an address, network or range at the start of each line, as feeds publish them."""
+
+from pathlib import Path
+
+import polars as pl
+
+from flowjury.core.addresses import parse_addresses
+from flowjury.core.errors import InputError
+from flowjury.rules.address_set import AddressSet, EntryError
+
+MAX_LIST_BYTES = 128 << 20  # about eight million addresses
+
+_FIELDS = r"""^["']?(?<entry>[^\s,;|"']*)[\s,;|"']*(?<next>[^\s,;|"'/]*)"""
+
+
+def read_text(path: Path, limit: int, errors: str = "strict") -> str:
+    """A file's text, with every line ending made a newline."""
+    try:
+        with path.open(encoding="utf-8-sig", errors=errors) as file:
+            text = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(path, f"cannot read this: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(path, "this is not UTF-8 text; save it as UTF-8") from error
+    if len(text) > limit:
+        raise InputError(path, f"this is larger than the limit of {limit >> 20} MB")
+    if "\0" in text:
+        raise InputError(path, "this is not UTF-8 text; unpack it, or save it as UTF-8")
+    return text
+
+
+def read_list(path: Path) -> AddressSet:
+    # Only comments can hold letters beyond ASCII, so their encoding does not matter.
+    text = pl.Series("text", [read_text(path, MAX_LIST_BYTES, errors="replace")])
+    lines = (
+        text.str.split("\n")
+        .explode(empty_as_null=True)
+        .str.replace(r"(#|//).*|^\s*;.*", "")
+        .str.replace_all("[.]", ".", literal=True)  # as reports print addresses
+        .str.replace(r"\s+-\s+([0-9a-fA-F:]+[.:])", "-$1")
+        .str.strip_chars(" \t\xa0\ufeff\x1a,;|")
+        .to_frame()
+        .with_row_index("line", offset=1)
+        .filter(pl.col("text").str.contains("[^,;|\"']"))
+        .select("line", pl.col("text").str.extract_groups(_FIELDS).struct.unnest())
+        .with_columns(pl.col("entry").str.replace(r"^([0-9.]+\.[0-9]+):[0-9]+$", "$1"))  # a port
+    )
+    if lines.height > 1 and lines["entry"].head(1).str.contains(r"^[A-Za-z_]\w*$").item():
+        lines = lines[1:]  # the names of the columns
+    crowded = lines.filter(parse_addresses(lines["next"])[2])
+    if crowded.height:
+        cause = "two addresses on one line; give each its own line, or write a range as first-last"
+        raise InputError(path, cause, crowded["line"][0])
+    try:
+        return AddressSet.parse(lines["entry"], strict=False)
+    except EntryError as error:
+        raise InputError(path, str(error), lines["line"][error.index]) from error
