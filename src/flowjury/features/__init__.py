@@ -1,0 +1,1 @@
+"""Flows, channels and tables as matrices."""
