@@ -105,12 +105,3 @@ def test_a_writer_that_never_lets_go_is_reported(tmp_path, monkeypatch):
         pytest.raises(InputError, match="locked"),
     ):
         add(other, "x")
-
-
-def test_the_revision_moves_with_anyones_write(tmp_path):
-    with Store(tmp_path / "s.db") as store, Store(tmp_path / "s.db") as other:
-        seen = {store.revision(), store.revision()}
-        for writer in (store, other):
-            add(writer, "x")
-            seen.add(store.revision())
-        assert len(seen) == 3

@@ -60,9 +60,10 @@ def test_an_incident_that_ages_out_is_kept_at_its_fullest(store):
 
 def test_adding_the_same_incidents_again_writes_nothing(store):
     assert len(add_incidents(store, [incident(), hostile()])) == 2
-    revision = store.revision()
-    assert add_incidents(store, [incident(), hostile()]) == []
-    assert store.revision() == revision
+    with store.transaction() as db:
+        written = db.total_changes
+        assert add_incidents(store, [incident(), hostile()]) == []
+        assert db.total_changes == written
     assert read_incidents(store) == [incident(), hostile()]
 
 

@@ -10,10 +10,14 @@ _SPANS = ((2 * 86400, 86400, "days"), (2 * 3600, 3600, "h"), (120, 60, "min"))
 _SIZES = ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
 
 
+def worst_first(incidents: Iterable[Incident]) -> list[Incident]:
+    return sorted(incidents, key=lambda one: (-SEVERITIES.index(one.severity), -one.score))
+
+
 def by_host(incidents: Iterable[Incident]) -> dict[str, list[Incident]]:
     """Hosts in the order of their worst incidents, each with its own from worst to least."""
     hosts: dict[str, list[Incident]] = {}
-    for incident in sorted(incidents, key=lambda i: (-SEVERITIES.index(i.severity), -i.score)):
+    for incident in worst_first(incidents):
         hosts.setdefault(incident.host, []).append(incident)
     return hosts
 
@@ -71,12 +75,13 @@ def endpoint(ip: str, port: int | None, proto: str) -> str:
     return f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}"
 
 
-def peer_text(peer: Peer) -> str:
+def service(peer: Peer) -> str:
     """The port is the responder's, which for an inbound incident is not the peer."""
-    service = (
-        peer.proto if peer.port is None or peer.proto == "icmp" else f"{peer.port}/{peer.proto}"
-    )
-    return f"{peer.ip}{f' ({peer.name})' if peer.name else ''} on {service}"
+    return peer.proto if peer.port is None or peer.proto == "icmp" else f"{peer.port}/{peer.proto}"
+
+
+def peer_text(peer: Peer) -> str:
+    return f"{peer.ip}{f' ({peer.name})' if peer.name else ''} on {service(peer)}"
 
 
 def reason_text(reason: Reason) -> str:

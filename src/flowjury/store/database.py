@@ -90,11 +90,6 @@ class Store:
         with self.transaction(*behind) if behind else self._begun("BEGIN"):
             yield self._db
 
-    def revision(self) -> str:
-        """Differs from this connection's last answer once anyone has changed the store."""
-        with self._explained():
-            return f"{self._pragma('data_version')}.{self._db.total_changes}"
-
     @contextmanager
     def _begun(self, begin: str) -> Iterator[None]:
         with self._explained():

@@ -21,7 +21,7 @@ from flowjury.store.database import Schema, Store
 
 Event = Literal["opened", "changed", "withdrawn"]
 
-KEPT_DAYS = 90  # a watcher then forgets incidents that are not open and have no verdict
+KEPT_DAYS = 90  # a watcher then forgets incidents that are not open and were never triaged
 HISTORY_LENGTH = 50  # events remembered per incident
 
 # Times are epoch seconds, and a severity is its index in SEVERITIES. Lists scan `incidents`, so
@@ -47,8 +47,11 @@ INCIDENTS = Schema(
                 saved_at REAL NOT NULL    -- by the wall clock
             )""",
             "CREATE INDEX incidents_by_status ON incidents (status, saved_at)",
+            # These two hold every column that the console's lists filter on.
             """CREATE INDEX incidents_by_host ON incidents
-                (host, severity, score, last_seen, kind, status, verdict, judged_severity)""",
+                (host, severity, score, last_seen, status, verdict, judged_severity)""",
+            """CREATE INDEX incidents_by_kind ON incidents
+                (kind, severity, score, last_seen, status, verdict, judged_severity)""",
             """CREATE TABLE bodies (
                 number INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
                 body TEXT NOT NULL  -- Incident.to_dict(), as JSON
@@ -128,7 +131,7 @@ def sync_incidents(
             changes += _close(db, known, aged=known.first_seen < forgotten)
         db.execute(
             "DELETE FROM incidents WHERE status IN ('kept', 'withdrawn') AND saved_at < ?"
-            " AND verdict IS NULL",
+            " AND number NOT IN (SELECT number FROM verdicts)",
             [time.time() - KEPT_DAYS * 86400],
         )
     return changes
