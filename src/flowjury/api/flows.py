@@ -1,0 +1,58 @@
+"""Reading and converting flows."""
+
+import logging
+import os
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+
+from flowjury.core.errors import InputError
+from flowjury.core.schema import FLOW
+from flowjury.core.tally import Tally
+from flowjury.flows.reading import read_batches
+from flowjury.flows.sources import Inputs, each_input
+from flowjury.flows.writers import FLOW_WRITERS, write_frames
+
+
+def read_flows(
+    inputs: Inputs, *, timezone: str = "UTC", tally: Tally | None = None
+) -> pl.DataFrame:
+    """All the flows of the inputs, as one Polars frame.
+
+    Parameters
+    ----------
+    inputs
+        A log, capture or folder, "-", a Polars or pandas frame, or a list of them.
+    timezone
+        The zone of times that carry none.
+    tally
+        Gets the account of what was read and skipped. Without one, skipped rows and other
+        remarks are logged as a warning.
+    """
+    account = tally or Tally()
+    flows = pl.concat(read_batches(inputs, tally=account, timezone=timezone, columns=FLOW))
+    if tally is None and (account.skipped or account.notes):
+        logging.getLogger(__name__).warning(" ".join(account.lines()))
+    return flows
+
+
+def convert(
+    inputs: Inputs,
+    output: str | os.PathLike[str],
+    *,
+    timezone: str = "UTC",
+    tally: Tally | None = None,
+) -> Tally:
+    """Write the flows of the inputs to one file, a batch at a time, and give the account.
+
+    The extension names the format: `.csv`, `.jsonl`, `.parquet`, or `.log` for Zeek's TSV.
+    """
+    inputs, tally, target = each_input(inputs), tally or Tally(), Path(output)
+    paths = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    if target.is_file() and any(path.exists() and path.samefile(target) for path in paths):
+        raise InputError(output, "this is also an input; write to another file")
+    columns = [*FLOW, "src_local", "dst_local"] if ".log" in target.suffixes[-2:] else list(FLOW)
+    with closing(read_batches(inputs, tally=tally, timezone=timezone, columns=columns)) as batches:
+        write_frames(batches, output, FLOW_WRITERS)
+    return tally

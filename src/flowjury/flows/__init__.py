@@ -1,0 +1,1 @@
+"""Logs, captures and frames in; checked batches of flows out. Start at `reading`."""

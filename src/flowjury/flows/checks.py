@@ -1,0 +1,102 @@
+"""What holds for every batch, whichever format it came from."""
+
+from collections.abc import Callable, Collection
+
+import polars as pl
+
+from flowjury.core.addresses import address_text, parse_addresses
+from flowjury.core.schema import BATCH, NO_LABELS, PROTOCOLS, UNKNOWN_PROTOCOL
+from flowjury.flows.ledger import Ledger
+
+_PROTOCOL_NAMES = {
+    **{name: name for name in PROTOCOLS},
+    **{str(number): name for name, number in PROTOCOLS.items()},
+    **dict.fromkeys(["58", "icmp6", "icmpv6", "ipv6-icmp"], "icmp"),
+    **dict.fromkeys(["rtp", "rtcp", "udt"], "udp"),  # Argus names these by their payload
+    "hopopt": "0", "ipip": "4", "ipv6": "41", "ipv6-frag": "44", "rsvp": "46", "eigrp": "88",
+    "ospf": "89", "pim": "103", "vrrp": "112", "l2tp": "115",
+}
+_AMOUNTS = [name for name, kind in BATCH.items() if kind in (pl.Int64, pl.Float64)]
+_COMMON_LABELS = ("benign", "malicious", "normal")
+# Capitals, a leading zero, or zero groups that "::" should stand for.
+_ODD_IPV6 = r"[A-F]|(^|:)0[0-9a-f]|(^|:)0:0(:|$)|::0|:0::|^::ffff:"
+
+
+def checked(frame: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    """Drop the rows that are no flow, add the addresses' numbers, and use one vocabulary."""
+    frame = ledger.drop(frame, frame["ts"].is_null(), "row without a time")
+    for side in ("src", "dst"):
+        frame = _with_addresses(frame, side, ledger)
+    for name in _AMOUNTS:
+        if name in frame and frame[name].count():
+            if frame[name].dtype.is_float() and not frame[name].is_finite().all():
+                frame = frame.with_columns(pl.when(pl.col(name).is_finite()).then(name))
+            if (frame[name].min() or 0) < 0:  # type: ignore[operator]
+                frame = ledger.drop(frame, frame[name] < 0, "negative count or duration")
+    proto = frame["proto"]
+    if proto.has_nulls() or not ((proto == "tcp") | (proto == "udp") | (proto == "icmp")).all():
+        frame = frame.with_columns(protocol_names(proto))
+    for name in ("service", "history"):
+        if name in frame and (empty := frame[name] == "(empty)").any():
+            frame = frame.with_columns(frame[name].set(empty, None))
+    labels = {"label": _label, "label_detail": _detail}
+    return frame.with_columns(
+        each_distinct(frame[name], tidy) for name, tidy in labels.items() if name in frame
+    )
+
+
+def as_batch(frame: pl.DataFrame, columns: Collection[str]) -> pl.DataFrame:
+    """Those columns of BATCH, in its order. What the source does not give is null."""
+    return frame.with_columns(
+        pl.lit(None, BATCH[name]).alias(name) for name in columns if name not in frame
+    ).select(name for name in BATCH if name in columns)
+
+
+def each_distinct(texts: pl.Series, change: Callable[[str], str | None]) -> pl.Series:
+    """Change a column of few distinct values, asking once for each."""
+    if not texts.count():
+        return texts
+    changes = {old: new for old in texts.unique().drop_nulls() if (new := change(old)) != old}
+    return texts.replace(changes) if changes else texts
+
+
+def protocol_names(proto: pl.Series) -> pl.Series:
+    return each_distinct(proto, _protocol).fill_null(UNKNOWN_PROTOCOL)
+
+
+def _protocol(text: str) -> str | None:
+    text = text.strip().lower().removesuffix(".0")
+    if text.isascii() and text.isdigit() and len(text) <= 3 and int(text) < 256:
+        return _PROTOCOL_NAMES.get(str(int(text)), str(int(text)))
+    return _PROTOCOL_NAMES.get(text)
+
+
+def _label(text: str) -> str | None:
+    text = text.strip()
+    if text.lower() in NO_LABELS:
+        return None
+    return text.lower() if text.lower() in _COMMON_LABELS else text
+
+
+def _detail(text: str) -> str | None:
+    return None if text.strip() in ("", "-", "(empty)") else text.strip()
+
+
+def _with_addresses(frame: pl.DataFrame, side: str, ledger: Ledger) -> pl.DataFrame:
+    text = frame[f"{side}_ip"]
+    hi, lo, valid = parse_addresses(text)
+    if not valid.all():
+        text = text.str.strip_chars().str.replace(r"^\[(.*)\]$|%.*$", "$1")
+        hi, lo, valid = parse_addresses(text)
+    numbers = pl.Series(f"{side}_hi", hi), pl.Series(f"{side}_lo", lo)
+    frame = frame.with_columns(text, *numbers)
+    if not valid.all():
+        frame = ledger.drop(frame, pl.Series(~valid), "unreadable address")
+    if hi.any():
+        # One host has one spelling: Suricata, for one, writes every zero.
+        six = frame.select(text.name, *(each.name for each in numbers)).filter(pl.nth(1) != 0)
+        odd = six.filter(pl.first().str.contains(_ODD_IPV6)).unique().rows()
+        if odd:
+            usual = {old: address_text(high, low) for old, high, low in odd}
+            frame = frame.with_columns(pl.col(text.name).replace(usual))
+    return frame
