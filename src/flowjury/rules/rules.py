@@ -87,7 +87,7 @@ class Rules:
         ruled = winner != nobody
         if (ruled & labelled).any():
             tally.note("Label rules replaced labels that some flows already had.")
-        texts = {
+        texts: dict[str, list[str | None]] = {
             "label": [rule.label for rule in self.labels],
             "label_detail": [rule.detail for rule in self.labels],
         }

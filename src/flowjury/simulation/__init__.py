@@ -1,0 +1,1 @@
+"""Seeded office traffic with attacks mixed in, for examples, tests and benchmarks."""
