@@ -105,7 +105,7 @@ def _decode(
             if packet.proto == IP_IN_IP or packet.proto == IP6_IN_IP:
                 layer, at = IPV4, 0
             elif packet.proto == GRE:
-                layer, at = enter_gre(frame, np.int64(0))
+                layer, at = enter_gre(frame, 0)
             else:
                 fault = NOT_IP if packet.proto == _NOTHING else read_transport(frame, size, packet)
                 if not fault:

@@ -53,8 +53,7 @@ le16 = _reader(2, swap=False)
 le32 = _reader(4, swap=False)
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start bringing an element into the cache. It reads nothing, so any index is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -70,8 +69,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), emit
 
 
-@intrinsic
-def clear(_: Any, record: Any) -> Any:
+def _clear(_: Any, record: Any) -> Any:
     """Set every field of a record to zero."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -79,6 +77,10 @@ def clear(_: Any, record: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(record), emit
+
+
+prefetch: Any = intrinsic(_prefetch)
+clear: Any = intrinsic(_clear)
 
 
 @hot_step

@@ -84,7 +84,7 @@ class FlowMeter:
         return self._take(numbers)
 
     def _report_skips(self, frames: Records) -> None:
-        for cause in np.flatnonzero(self._skips["count"]):
+        for cause in np.flatnonzero(self._skips["count"]).tolist():
             count, first = self._skips[cause].item()
             place = f"{self._file.name}, packet {self._file.packets + first + 1:,}"
             if cause == UNKNOWN_LINK:
