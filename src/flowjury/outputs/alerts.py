@@ -11,7 +11,7 @@ from typing import Any
 from flowjury.core.schema import PROTOCOLS
 from flowjury.detection.incident import Incident
 
-ECS_VERSION = "9.0.0"
+ECS_VERSION = "9.4.0"
 # Signature ids from 1,000,000 to 1,999,999 are set aside for a site's own rules.
 LOCAL_SIGNATURES = range(1_000_000, 2_000_000)
 
@@ -75,7 +75,10 @@ def ecs_document(incident: Incident, event: str | None = None) -> Record:
                 "type": ["info"],
                 "module": "flowjury",
                 "dataset": "flowjury.incident",
-                "id": incident.id,
+                # Pipelines drop a repeated event.id, and one incident gives many events.
+                "id": "/".join(
+                    filter(None, [incident.id, event, incident.severity, plain["last_seen"]])
+                ),
                 "action": event,
                 "reason": incident.summary,
                 "start": plain["first_seen"],

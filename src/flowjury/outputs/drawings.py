@@ -15,10 +15,12 @@ from flowjury.outputs import wording
 
 HOUR, DAY = 3600, 86400
 MOST_SLOTS = 96  # bars across a timeline
+FEW_SLOTS = 12  # with fewer, bars are cut to when the incidents began and ended
+THINNEST = 0.8  # percent
 MOST_MARKS = 500  # bars or points in a picture
 MOST_TICKS = 6
 
-_TICK_HOURS = (1, 2, 3, 6, 12, 24, 48, 7 * 24, 14 * 24, 28 * 24)
+_TICK_SECONDS = (60, 120, 300, 600, 900, 1800, *(HOUR * n for n in (1, 2, 3, 6, 12)))
 
 
 class Mark(NamedTuple):
@@ -36,34 +38,36 @@ class Tick(NamedTuple):
 
 @dataclass(frozen=True)
 class Span:
-    """A stretch of time cut into equal slots of whole hours."""
+    """The stretch of time across a timeline, in epoch seconds."""
 
-    start: int  # epoch seconds
-    step: int
-    slots: int
+    start: float
+    length: float
+    step: int  # what one bar sums up: whole hours
 
     @classmethod
     def of(cls, incidents: Iterable[Incident]) -> Self:
-        hours = [hour // HOUR for incident in incidents for hour, _ in _timeline(incident)] or [0]
-        length = max(hours) - min(hours) + 1
-        step = math.ceil(length / MOST_SLOTS)
-        return cls(min(hours) * HOUR, step * HOUR, math.ceil(length / step))
+        times = [time for incident in incidents for time in _ends(incident)] or [0]
+        start, length = min(times), max(max(times) - min(times), 60)
+        step = HOUR * math.ceil(length / HOUR / MOST_SLOTS)
+        if length >= FEW_SLOTS * step:
+            start -= start % step
+            length = (max(times) // step + 1) * step - start
+        return cls(start, length, step)
 
     def ticks(self) -> list[Tick]:
-        length = self.step * self.slots
-        least = length / MOST_TICKS
-        step = next(
-            (hours * HOUR for hours in _TICK_HOURS if hours * HOUR >= least),
-            math.ceil(least / DAY) * DAY,
-        )
+        least = self.length / (MOST_TICKS - 1)
+        step = next((size for size in _TICK_SECONDS if size >= least), math.ceil(least / DAY) * DAY)
         ticks = []
-        for second in range(math.ceil(self.start / step) * step, self.start + length, step):
-            time = datetime.fromtimestamp(second, UTC)
-            form = "%Y-%m" if length > 365 * DAY else "%H:%M" if second % DAY else "%b %d"
-            ticks.append(Tick(round(100 * (second - self.start) / length, 2), time.strftime(form)))
+        for second in range(
+            math.ceil(self.start / step) * step, int(self.start + self.length), step
+        ):
+            form = "%Y-%m" if self.length > 365 * DAY else "%H:%M" if second % DAY else "%b %d"
+            ticks.append(
+                Tick(self._place(second), datetime.fromtimestamp(second, UTC).strftime(form))
+            )
         return ticks
 
-    def bars(self, incidents: Iterable[Incident]) -> list[Mark]:
+    def bars(self, incidents: Sequence[Incident]) -> list[Mark]:
         """A bar for each busy slot, in the colour of its worst incident.
 
         Heights follow the square root of the flows, so that a flood does not flatten a beacon.
@@ -71,23 +75,27 @@ class Span:
         flows: dict[int, int] = {}
         worst: dict[int, int] = {}
         for incident in incidents:
-            rank = SEVERITIES.index(incident.severity)
-            for hour, count in _timeline(incident):
-                slot = (hour - self.start) // self.step
+            rank, (first, _) = SEVERITIES.index(incident.severity), _ends(incident)
+            for hour, count in incident.timeline or [(int(first), incident.flows)]:
+                slot = hour - hour % self.step
                 flows[slot] = flows.get(slot, 0) + count
                 worst[slot] = max(worst.get(slot, 0), rank)
-        peak, width = max([1, *flows.values()]), 100 / self.slots
-        return [
-            Mark(
-                round(slot * width, 2),
-                round(85 * (1 - math.sqrt(count / peak))),
-                round(0.86 * width, 2),
-                f"{wording.moment(self.start + slot * self.step)[:-3]} UTC: "
-                + wording.counted(count, "flow"),
-                SEVERITIES[worst[slot]],
-            )
-            for slot, count in sorted(flows.items())
-        ]
+        earliest, latest = -math.inf, math.inf
+        if self.length < FEW_SLOTS * self.step:
+            times = [time for incident in incidents for time in _ends(incident)]
+            earliest, latest = min(times), max(times)
+        bars, peak = [], max([1, *flows.values()])
+        gap = min(15 * self.step / self.length, 0.5)
+        for slot, count in sorted(flows.items()):
+            left = min(self._place(max(slot, earliest)), 100 - THINNEST)
+            width = max(self._place(min(slot + self.step, latest)) - left - gap, THINNEST)
+            label = f"From {wording.moment(slot)[:-3]}: {wording.counted(count, 'flow')}"
+            top = round(85 * (1 - math.sqrt(count / peak)))
+            bars.append(Mark(left, top, round(width, 2), label, SEVERITIES[worst[slot]]))
+        return bars
+
+    def _place(self, second: float) -> float:
+        return round(100 * (second - self.start) / self.length, 2)
 
 
 class Plot(NamedTuple):
@@ -156,5 +164,5 @@ def _short(value: float) -> str:
     return f"{round(value, 9):,.10g}"
 
 
-def _timeline(incident: Incident) -> list[tuple[int, int]]:
-    return incident.timeline or [(int(incident.first_seen.timestamp()), incident.flows)]
+def _ends(incident: Incident) -> tuple[float, float]:
+    return incident.first_seen.timestamp(), incident.last_seen.timestamp()

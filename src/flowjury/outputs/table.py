@@ -61,6 +61,10 @@ class Layout:
             )
         return [" " * indent + self.paint(part, style) for part in parts or [""]]
 
+    def heading(self, title: str, aside: str) -> list[str]:
+        lines = self.lines(title, 0, "strong") + self.lines(aside, 2, "faint")
+        return lines if self.width and len(title + aside) + 2 > self.width else ["".join(lines)]
+
 
 def table_lines(incidents: Sequence[Incident], layout: Layout, short: bool) -> Iterator[str]:
     """The short form leaves out low incidents and the long tail."""
@@ -76,8 +80,7 @@ def table_lines(incidents: Sequence[Incident], layout: Layout, short: bool) -> I
             shown = serious[:SHOWN_PER_HOST] if place < SHOWN_HOSTS else []
         left_out += own[len(shown) :]
         if shown:
-            counts = layout.paint(wording.severities(own), "faint")
-            yield f"{layout.paint(printable(host), 'strong')}  {counts}"
+            yield from layout.heading(host, wording.severities(own))
             for incident in shown:
                 yield from incident_lines(incident, layout)
                 yield ""
@@ -88,8 +91,9 @@ def table_lines(incidents: Sequence[Incident], layout: Layout, short: bool) -> I
 
 
 def event_lines(event: str, incident: Incident, layout: Layout) -> Iterator[str]:
-    title = layout.paint(f"{printable(incident.host)}  {event}", "strong")
-    yield f"{title}  {layout.paint(wording.moment(incident.last_seen) + ' UTC', 'faint')}"
+    yield from layout.heading(
+        f"{incident.host}  {event}", f"{wording.moment(incident.last_seen)} UTC"
+    )
     if event == "withdrawn":
         yield from layout.lines(f"Was {incident.severity}: {incident.summary}", 2, "faint")
     else:

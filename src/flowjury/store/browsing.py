@@ -25,8 +25,7 @@ VIEWS = {
     "withdrawn": f"NOT {_STANDS}",
     "all": "1",
 }
-# Each as columns from greatest to least.
-ORDERS = {"worst": "severity, score, number", "latest": "last_seen, number"}
+ORDERS = {"worst": "severity DESC, score DESC, number", "latest": "last_seen DESC, number"}
 
 
 @dataclass(frozen=True)
@@ -63,16 +62,18 @@ def find_incidents(store: Store, wanted: Filter, page: int = 1) -> tuple[list[En
     """One page of matches, and how many there are in all."""
     where, values = _where(wanted)
     with store.snapshot(INCIDENTS) as db:
-        (total,) = db.execute(f"SELECT count(*) FROM {where}", values).fetchone()
-        numbers = _page(db, where, values, ORDERS[wanted.order], page, total)
+        skipped = (page - 1) * PAGE_SIZE
+        numbers = _numbers(db, wanted, PAGE_SIZE, skipped)
+        total = skipped + len(numbers)
+        if len(numbers) == PAGE_SIZE or (skipped and not numbers):
+            (total,) = db.execute(f"SELECT count(*) FROM {where}", values).fetchone()
         return [_entry(db, number) for number in numbers], total
 
 
 def first_unreviewed(store: Store, besides: str) -> str | None:
     """The id of the worst incident that waits for a verdict."""
-    where, values = _where(Filter(view="unreviewed"))
     with store.snapshot(INCIDENTS) as db:
-        numbers = _page(db, where, values, ORDERS["worst"], 1, 2, size=2)
+        numbers = _numbers(db, Filter(view="unreviewed"), 2, 0)
         ids = (_entry(db, number).incident.id for number in numbers)
         return next((id for id in ids if id != besides), None)
 
@@ -146,22 +147,11 @@ def _where(wanted: Filter) -> tuple[str, list[object]]:
     return f"incidents {way} WHERE {conditions}", [value for _, value in tests]
 
 
-def _page(
-    db: sqlite3.Connection,
-    where: str,
-    values: list[object],
-    order: str,
-    page: int,
-    total: int,
-    size: int = PAGE_SIZE,
-) -> list[int]:
-    skipped = (page - 1) * size
-    if skipped >= total:
-        return []
-    descending = ", ".join(f"{column} DESC" for column in order.split(", "))
+def _numbers(db: sqlite3.Connection, wanted: Filter, count: int, skipped: int) -> list[int]:
+    where, values = _where(wanted)
     rows = db.execute(
-        f"SELECT number FROM {where} ORDER BY {descending} LIMIT ? OFFSET ?",
-        [*values, size, skipped],
+        f"SELECT number FROM {where} ORDER BY {ORDERS[wanted.order]} LIMIT ? OFFSET ?",
+        [*values, count, skipped],
     )
     return [number for (number,) in rows]
 
