@@ -102,7 +102,7 @@ class Calls:
 
     def one_way(self, size: Each, packets: Each = 1, seconds: Each = 0) -> pl.DataFrame:
         """Datagrams that get no reply."""
-        up = np.ceil(size) * packets
+        up = np.minimum(np.ceil(size), _SEGMENT) * packets
         return self._draft("udp", seconds, (up, 0), (packets, 0), "S0", "D")
 
     def ping(self, answered: Each, packets: Each = 1, size: Each = 56) -> pl.DataFrame:

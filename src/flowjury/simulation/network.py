@@ -98,6 +98,8 @@ def simulate(
         kind, fixed = (attack, {}) if isinstance(attack, str) else attack
         plot = Plot(scene(f"{kind} {place}"), fixed, active, taken)
         parts.append(observed(sensor, _caused(_played(kind, plot, fixed), kind)))
+        if parts[-1].is_empty():
+            raise FlowjuryError(f"this {kind} has no flow within the run: {plot.parameters}")
         truth += _truth(kind, parts[-1], start, plot)
     drafts = pl.concat(parts).sort("when", maintain_order=True)
     del parts
