@@ -29,7 +29,7 @@ def typed_fields(
         if kind == TIME:
             typed = clock.read(given, frame, format, ledger)
         else:
-            typed = _convert(given, kind)
+            typed = convert_cells(given, kind)
         frame = frame.with_columns(typed.alias(name))
         if typed.null_count() > given.null_count():
             unset = given.cast(pl.String).str.strip_chars().is_in(UNSET)
@@ -39,7 +39,8 @@ def typed_fields(
     return frame.with_columns(pl.lit(None, format.fields[name][0]).alias(name) for name in absent)
 
 
-def _convert(given: pl.Series, kind: Kind) -> pl.Series:
+def convert_cells(given: pl.Series, kind: Kind) -> pl.Series:
+    """A column in another type, null where a cell cannot be read as that."""
     if given.null_count() == len(given):
         return pl.repeat(None, len(given), dtype=kind, eager=True)
     if given.dtype == pl.Duration and kind == pl.Float64:
@@ -56,7 +57,7 @@ def _convert(given: pl.Series, kind: Kind) -> pl.Series:
         exact = given.cast(kind, strict=False)
         if exact.null_count() == given.null_count():
             return exact
-        return exact.fill_null(_convert(_spelled_number(given, kind), kind))
+        return exact.fill_null(convert_cells(_spelled_number(given, kind), kind))
     if given.dtype.is_float() and kind.is_integer():
         given = given.set(given != given.floor(), None)
     return given.cast(kind, strict=False)

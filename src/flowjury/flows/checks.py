@@ -13,8 +13,16 @@ _PROTOCOL_NAMES = {
     **{str(number): name for name, number in PROTOCOLS.items()},
     **dict.fromkeys(["58", "icmp6", "icmpv6", "ipv6-icmp"], "icmp"),
     **dict.fromkeys(["rtp", "rtcp", "udt"], "udp"),  # Argus names these by their payload
-    "hopopt": "0", "ipip": "4", "ipv6": "41", "ipv6-frag": "44", "rsvp": "46", "eigrp": "88",
-    "ospf": "89", "pim": "103", "vrrp": "112", "l2tp": "115",
+    "hopopt": "0",
+    "ipip": "4",
+    "ipv6": "41",
+    "ipv6-frag": "44",
+    "rsvp": "46",
+    "eigrp": "88",
+    "ospf": "89",
+    "pim": "103",
+    "vrrp": "112",
+    "l2tp": "115",
 }
 _AMOUNTS = [name for name, kind in BATCH.items() if kind in (pl.Int64, pl.Float64)]
 _COMMON_LABELS = ("benign", "malicious", "normal")
@@ -26,7 +34,7 @@ def checked(frame: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     """Drop the rows that are no flow, add the addresses' numbers, and use one vocabulary."""
     frame = ledger.drop(frame, frame["ts"].is_null(), "row without a time")
     for side in ("src", "dst"):
-        frame = _with_addresses(frame, side, ledger)
+        frame = with_addresses(frame, side, ledger)
     for name in _AMOUNTS:
         if name in frame and frame[name].count():
             if frame[name].dtype.is_float() and not frame[name].is_finite().all():
@@ -82,7 +90,8 @@ def _detail(text: str) -> str | None:
     return None if text.strip() in ("", "-", "(empty)") else text.strip()
 
 
-def _with_addresses(frame: pl.DataFrame, side: str, ledger: Ledger) -> pl.DataFrame:
+def with_addresses(frame: pl.DataFrame, side: str, ledger: Ledger) -> pl.DataFrame:
+    """Add the halves of one side's address, and drop the rows where it is none."""
     text = frame[f"{side}_ip"]
     hi, lo, valid = parse_addresses(text)
     if not valid.all():

@@ -72,7 +72,8 @@ class Chunker:
     def feed(self, data: bytes) -> list[Chunk]:
         if not (self.offset or self._pending) and b"\0" in data[:512].lstrip(b"\0").split(b"\n")[0]:
             raise binary_error(self.name, data)
-        chunks, start = [], 0
+        chunks: list[Chunk] = []
+        start = 0
         if (self._pending or self._overlong) and (start := data.find(b"\n") + 1):
             line, self._pending = self._pending + data[:start], b""
             if self._overlong:
@@ -153,8 +154,9 @@ class Chunker:
             format = next(each for each in self.formats if each.name == layout.format)
             if format.trailer:
                 marks[format.trailer] = False
-            if not layout.zeek:
-                marks[layout.columns[format.locate(layout.columns)["src_ip"]].encode()] = False
+            places = format.locate(layout.columns)
+            if not layout.zeek and "src_ip" in places:
+                marks[layout.columns[places["src_ip"]].encode()] = False
         elif not layout:
             marks[b'"conn_state"'] = False
         return marks
@@ -186,10 +188,8 @@ class Chunker:
         elif len(line) <= MAX_LINE_BYTES and (found := recognise(line, self.formats)):
             self._begin(found[0])
             return found[1]
-        elif (
-            text.startswith(b"#fields")
-            or ((not self.recognised and _ZEEK_JSON.match(text))
-            and text.endswith(b"}"))
+        elif text.startswith(b"#fields") or (
+            (not self.recognised and _ZEEK_JSON.match(text)) and text.endswith(b"}")
         ):
             self.layout, self._foreign = None, True
         elif self.layout:

@@ -34,7 +34,7 @@ def parse_delimited(
                 if padded:
                     frame = frame.with_columns(pl.col(pl.String).str.strip_chars())
                 return frame.with_row_index(ROW)
-    return _read_with_care(lines, layout, places, ledger)
+    return read_with_care(lines, layout, places, ledger)
 
 
 def _quick_type(kind: Kind, sample: bytes) -> Kind:
@@ -64,7 +64,7 @@ def _read(
     return rows.select(**{name: pl.col(str(at)) for name, at in places.items()}).collect()
 
 
-def _read_with_care(
+def read_with_care(
     lines: Lines, layout: Layout, places: dict[str, int], ledger: Ledger
 ) -> pl.DataFrame:
     """Split line by line, so that one row's stray quote or missing cell harms no other."""
@@ -90,8 +90,7 @@ def _read_with_care(
         .str.count_matches(separator, literal=True)
     )
     frame = frame.with_columns(marks=marks.cast(pl.Int64))
-    wrong = frame["marks"] != width - 1
-    if wrong.any():
+    if (frame["marks"] != width - 1).any():
         named = max(at for at, name in enumerate(layout.columns) if name.strip())
         wrong = (pl.col("marks") < named) | (pl.col("marks") - spare >= width)
         frame = ledger.drop(frame, wrong, _WRONG_WIDTH)

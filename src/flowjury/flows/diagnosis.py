@@ -12,7 +12,7 @@ from flowjury.flows.lines import decode
 _ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*[a-f][0-9a-f:]*")
 _BINARY = {
     b"\x0c\xa5": "this is nfdump's binary format; pipe in `nfdump -r FILE -o csv`",
-    b"\x83\x10\x00\x20": "this is Argus's binary format; docs/inputs.md has the `ra` command for it",
+    b"\x83\x10\x00\x20": "this is Argus's binary format; docs/inputs.md shows how to print it",
 }
 _KNOWN = "Zeek, Suricata EVE, Argus, nfdump, CICFlowMeter, NetFlow, AWS VPC, pcap or flowjury's own"
 
@@ -40,10 +40,12 @@ def diagnose(name: str, lines: Sequence[bytes]) -> NotFlowsError:
         return NoFlowsError(name, "the file is empty")
     record = next(filter(None, map(json_record, texts[:2])), {})
     if any(text.startswith(("#fields", "#separator")) for text in texts) or "ts" in record:
-        kinds = [text[6:] for text in texts if text.startswith("#path")] or [record.get("_path")]
+        kinds = [text[6:] for text in texts if text.startswith("#path")] or [
+            str(record.get("_path", ""))
+        ]
         if kinds[0] == "conn":
             return NotFlowsError(name, "this conn.log's #fields lack ts, id.orig_h or id.resp_h")
-        kind = f"Zeek's {kinds[0]!s:.40} log" if kinds[0] else "a log of other records"
+        kind = f"Zeek's {kinds[0]:.40} log" if kinds[0] else "a log of other records"
         return NoFlowsError(name, f"this is {kind}, which holds no flows; give conn.log")
     if record:
         return NotFlowsError(name, _about_json(record))

@@ -37,7 +37,7 @@ class Format:
     # Fields that are parsed only if a caller wants one of the flow columns that they give.
     serves: dict[str, Collection[str]] = field(default_factory=dict)
     own_rows: pl.Expr | None = None  # in JSON, where kinds of record mix: true for its own
-    one_way: bool = False  # a row holds one direction, so rows are paired afterwards
+    joined: bool = False  # a row holds part of a flow: see `joining`
     day_first: bool = False  # its tool writes 31/12/2024
     trailer: bytes | None = None  # starts the line after the last row
     headerless: tuple[bytes, str] | None = None  # a row's pattern, and the header that it implies

@@ -41,7 +41,14 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
 }
 _ZIP = b"PK\x03\x04"
 _MAGIC_BYTES = 12  # enough to know any compression or capture by
-_DAMAGE = (OSError, EOFError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError, zlib.error)
+_DAMAGE: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    igzip_lib.IsalError,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zlib.error,
+)
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -112,7 +119,8 @@ def _arrived(pipe: IO[bytes], size: int) -> bytes:
 
 
 def _unpacked(stored: Iterator[bytes], start: Callable[[], Any], name: str) -> Iterator[bytes]:
-    member, size, taken, given = None, HEAD_BYTES, 0, 0
+    member: Any = None
+    size, taken, given = HEAD_BYTES, 0, 0
     for block in stored:
         taken += len(block)
         parts, ready = [], 0

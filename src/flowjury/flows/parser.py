@@ -17,6 +17,7 @@ from flowjury.flows.delimited import parse_delimited
 from flowjury.flows.diagnosis import table_error
 from flowjury.flows.format import Format
 from flowjury.flows.formats import FORMATS
+from flowjury.flows.joining import Joiner
 from flowjury.flows.json_lines import parse_json
 from flowjury.flows.layout import choose
 from flowjury.flows.ledger import ROW, Ledger
@@ -39,14 +40,21 @@ def parse_fields(
     return parse(data, starts[-1], layout, format, format.kinds(columns), ledger), ledger
 
 
+def format_of(frame: pl.DataFrame, name: str) -> Format:
+    if not (format := choose(frame.columns)):
+        raise table_error(name, frame.columns)
+    return format
+
+
 class Parser:
-    """Gives no empty batch. Call `finish` for the one-way rows that still wait for a reply."""
+    """Gives no empty batch. Call `finish` for the flows that still wait for more of their rows."""
 
     def __init__(
         self, tally: Tally, timezone: str = "UTC", columns: Collection[str] | None = None
     ) -> None:
         self.tally, self.clock = tally, Clock(timezone)
         self.columns = tuple(BATCH if columns is None else columns)
+        self.joiner = Joiner()
         if unknown := set(self.columns) - set(BATCH):
             raise FlowjuryError(f"flows have no column {min(unknown)!r}")
 
@@ -60,8 +68,7 @@ class Parser:
 
     def parse_frame(self, frame: pl.DataFrame, name: str, start: int = 0) -> Iterator[pl.DataFrame]:
         """`start` is the number of the input's rows that came before this frame."""
-        if not (format := choose(frame.columns)):
-            raise table_error(name, frame.columns)
+        format = format_of(frame, name)
         kinds = format.kinds(self.columns)
         places = format.locate(frame.columns)
         fields = pl.DataFrame(
@@ -74,7 +81,10 @@ class Parser:
         yield from self._batches(fields.with_row_index(ROW), format, ledger)
 
     def finish(self) -> Iterator[pl.DataFrame]:
-        yield from ()
+        if self.joiner.waiting:
+            yield self.joiner.finish().select(name for name in BATCH if name in self.columns)
+        if self.joiner.joined:
+            self.tally.note("Rows that hold one direction or one period of a flow were joined.")
 
     def _batches(
         self, frame: pl.DataFrame, format: Format, ledger: Ledger
@@ -84,6 +94,8 @@ class Parser:
         frame = typed_fields(frame, format, format.kinds(self.columns), self.clock, ledger)
         frame = checked(format.translate(frame, ledger), ledger)
         self.tally.rows += len(frame)
+        if format.joined and len(frame):
+            frame = self.joiner.add(frame)
         if len(frame):
             yield as_batch(frame, self.columns)
 
@@ -103,7 +115,8 @@ class TextReader:
         self.chunker = Chunker(name, tally, state)
         self.parser = Parser(tally, timezone, columns)
         if state:
-            self.parser.clock.day_first = state["day_first"]
+            self.parser.clock.day_first = dict(state["day_first"])
+            self.parser.joiner = Joiner(state["waiting"])
 
     @property
     def offset(self) -> int:
@@ -113,7 +126,11 @@ class TextReader:
     @property
     def state(self) -> dict[str, Any]:
         """JSON from which a new reader goes on, given the bytes from `state["offset"]`."""
-        return {**self.chunker.state, "day_first": self.parser.clock.day_first}
+        return {
+            **self.chunker.state,
+            "day_first": dict(self.parser.clock.day_first),
+            "waiting": self.parser.joiner.state,  # None but for the formats that are joined
+        }
 
     def feed(self, data: bytes) -> list[pl.DataFrame]:
         """Take any cut of the bytes, and give the flows of the lines that are now whole."""

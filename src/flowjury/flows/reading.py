@@ -1,8 +1,9 @@
 """Reading any inputs as batches of flows."""
 
 from collections.abc import Collection, Generator, Iterable, Iterator
-from contextlib import closing
-from typing import IO
+from contextlib import closing, contextmanager
+from functools import cached_property
+from typing import IO, TYPE_CHECKING
 
 import polars as pl
 
@@ -11,23 +12,27 @@ from flowjury.core.tally import Tally
 from flowjury.flows.ahead import ahead
 from flowjury.flows.chunker import Chunk, Chunker
 from flowjury.flows.errors import DamagedError, NoFlowsError, NotFlowsError, TableError
+from flowjury.flows.frames import PARQUET, parquet_frames, slices
 from flowjury.flows.opening import BLOCK_BYTES, as_utf8, peek, read_blocks
-from flowjury.flows.parser import Parser
+from flowjury.flows.parser import Parser, format_of
 from flowjury.flows.sources import Inputs, Source, list_sources
+from flowjury.packets.containers import is_capture
+
+if TYPE_CHECKING:
+    from flowjury.flows.captures import Captures
 
 Batches = Generator[pl.DataFrame, None, None]
-FRAME_ROWS = 1 << 18  # of a batch cut from a frame or a Parquet file
-_PARQUET = b"PAR1"
 _NAMES_SHOWN = 3
 
 
 def read_batches(
     inputs: Inputs, *, tally: Tally, timezone: str = "UTC", columns: Collection[str] | None = None
 ) -> Batches:
-    """Checked frames in `core.schema.BATCH`, or those `columns` of it, in input order.
+    """Checked frames in `core.schema.BATCH`, or those `columns` of it, none of them empty.
 
-    `inputs` is a path, "-", a Polars or pandas frame, or a sequence of them. Rows that cannot be
-    used are counted in `tally`. Inputs with no flow at all are an error.
+    `inputs` is a path, "-", a Polars or pandas frame, or a sequence of them. Rows come in input
+    order, and then the flows of any captures. Rows that cannot be used are counted in `tally`.
+    Inputs with no flow at all are an error.
     """
     run = _Run(tally, timezone, columns)
     sources = list_sources(inputs, tally)
@@ -54,15 +59,12 @@ def read_stream(
 def holds_flows(inputs: Inputs) -> bool:
     """False if the inputs are tables without addresses or times, going by their first lines.
 
-    Pipes are not looked at, and count as flows. So does what is neither, so that reading it says why.
+    Pipes are not looked at, and count as flows. So does what is neither: reading it says why.
     """
     tables = False
-    for source in list_sources(inputs, Tally()):
+    for source in list_sources(inputs, Tally(), copies=True):
         try:
-            if source.frame is not None:
-                next(Parser(Tally()).parse_frame(source.frame.clear(), source.name), None)
-            elif source.size is not None:
-                _look_at(source)
+            _look_at(source)
         except InputError as error:
             tables |= isinstance(error, TableError)
         else:
@@ -71,11 +73,14 @@ def holds_flows(inputs: Inputs) -> bool:
 
 
 def _look_at(source: Source) -> None:
-    head = source.head()
-    if head.startswith(_PARQUET):
+    """Raise what reading the source's start would."""
+    if source.frame is not None:
+        format_of(source.frame, source.name)
+    elif source.size is None or is_capture(head := source.head()):
+        return
+    elif head.startswith(PARQUET):
         with source.open() as stream:
-            frame = next(_parquet_frames(stream, source, rows=0))
-        next(Parser(Tally()).parse_frame(frame, source.name), None)
+            format_of(next(parquet_frames(stream, source, rows=0)), source.name)
     else:
         chunker = Chunker(source.name, Tally())
         chunker.feed(b"".join(as_utf8([head])))
@@ -89,43 +94,69 @@ class _Run:
         self.tally = tally
         self.parser = Parser(tally, timezone, columns)
         self.passed_over: list[InputError] = []
+        self._capture_files: list[Source] = []  # read last, in the order of their packets
         self._waiting: list[Chunk] = []
         self._waiting_bytes = 0
 
     def read_all(self, sources: list[Source]) -> Batches:
         for source in sources:
             if source.frame is not None:
-                yield from self._frames(_slices(source.frame), source.name, None)
-                continue
-            try:
-                with source.open() as stream:
+                yield from self._frames(slices(source.frame), source.name)
+            else:
+                with self._lenient(source), source.open() as stream:
                     yield from self.read(stream, source)
-            except (NotFlowsError, DamagedError) as error:
-                if source.named and not isinstance(error, NoFlowsError | DamagedError):
-                    raise
-                self.passed_over.append(error)
         yield from self.finish()
 
     def read(self, stream: IO[bytes], source: Source) -> Batches:
+        before, live = self.tally.bytes_read, not stream.seekable()
         head, blocks = peek(read_blocks(stream, source.name, self.tally))
-        if head.startswith(_PARQUET):
-            yield from self._frames(_parquet_frames(stream, source, blocks), source.name, "Parquet")
-            self.tally.bytes_read += max((source.size or 0) - len(head), 0)
+        if is_capture(head) and source.size:
+            self._capture_files.append(source)
+            self.tally.bytes_read = before
+        elif is_capture(head):
+            yield from self._captures.read(blocks, source.name, live)
+        elif head.startswith(PARQUET):
+            yield from self._frames(parquet_frames(stream, source, blocks), source.name)
+            self.tally.formats["Parquet"] += 1
+            self.tally.bytes_read = max(self.tally.bytes_read, before + (source.size or 0))
         else:
-            yield from self._text(blocks, source, live=not stream.seekable())
+            yield from self._text(blocks, source, live)
 
     def finish(self) -> Batches:
         yield from self._flush()
         yield from self.parser.finish()
+        if self._capture_files:
+            from flowjury.flows.captures import in_time_order
+
+            for source in in_time_order(self._capture_files):
+                with self._lenient(source), closing(ahead(source.blocks(self.tally))) as blocks:
+                    yield from self._captures.read(blocks, source.name, live=False)
+        if "_captures" in vars(self):
+            yield from self._captures.finish()
+
+    @cached_property
+    def _captures(self) -> "Captures":
+        from flowjury.flows.captures import Captures  # a run on logs is spared the meter
+
+        return Captures(self.tally, self.parser.columns)
+
+    @contextmanager
+    def _lenient(self, source: Source) -> Iterator[None]:
+        """A folder holds other things too, and one broken file must not cost the rest."""
+        try:
+            yield
+        except InputError as error:
+            harmless = NoFlowsError | DamagedError if source.named else NotFlowsError | DamagedError
+            if not (isinstance(error, harmless) or source in self._capture_files):
+                raise
+            self.passed_over.append(error)
 
     def _text(self, blocks: Iterator[bytes], source: Source, live: bool) -> Batches:
-        chunker = Chunker(source.name, self.tally)
-        self.parser.clock.day_first = None
-        cut = False
+        chunker, cut = Chunker(source.name, self.tally), False
         try:
             for block in as_utf8(blocks):
                 self._wait(chunker.feed(block))
-                if not (source.named or chunker.recognised) and chunker.line:
+                if chunker.line and not (source.named or chunker.recognised):
                     raise chunker.refusal()
                 if live or self._waiting_bytes >= BLOCK_BYTES // 2:
                     yield from self._flush()
@@ -144,33 +175,12 @@ class _Run:
         chunks, self._waiting, self._waiting_bytes = self._waiting, [], 0
         yield from self.parser.parse(chunks)
 
-    def _frames(self, frames: Iterable[pl.DataFrame], name: str, title: str | None) -> Batches:
+    def _frames(self, frames: Iterable[pl.DataFrame], name: str) -> Batches:
         yield from self._flush()
         start = 0
         for frame in frames:
             yield from self.parser.parse_frame(frame, name, start)
             start += len(frame)
-        if title:
-            self.tally.formats[title] += 1
-
-
-def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    return (frame.slice(at, FRAME_ROWS) for at in range(0, max(len(frame), 1), FRAME_ROWS))
-
-
-def _parquet_frames(
-    stream: IO[bytes], source: Source, blocks: Iterable[bytes] = (), rows: int | None = None
-) -> Iterator[pl.DataFrame]:
-    try:
-        if source.path and source.size and stream.seek(0) == 0 and stream.read(4) == _PARQUET:
-            table = pl.scan_parquet(source.path.absolute(), glob=False)
-        else:
-            table = pl.scan_parquet(b"".join(blocks or source.blocks()))
-        count = table.select(pl.len()).collect().item() if rows is None else rows
-        for at in range(0, max(count, 1), FRAME_ROWS):
-            yield table.slice(at, min(count - at, FRAME_ROWS)).collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(source.name, "the Parquet file is damaged or cut short") from error
 
 
 def _some(batches: Batches, run: _Run, sources: list[Source]) -> Batches:
@@ -181,17 +191,17 @@ def _some(batches: Batches, run: _Run, sources: list[Source]) -> Batches:
             empty = False
             yield batch
     errors = run.passed_over
-    others = [error for error in errors if isinstance(error, NoFlowsError)]
-    faults = [error for error in errors if error not in others]
+    others: list[InputError] = [error for error in errors if isinstance(error, NoFlowsError)]
+    faults = [error for error in errors if not isinstance(error, NoFlowsError)]
     if empty and len(errors) == len(sources):
         raise (faults or others)[0]
-    if empty:
-        name = sources[0].name if len(sources) == 1 else f"the {len(sources):,} inputs"
-        why = " ".join(run.tally.lines()[1:])
-        raise InputError(name, f"no flows could be read. {why}" if why else "no rows")
     for error in faults[:_NAMES_SHOWN]:
         run.tally.note(f"Passed over {error}.")
     if rest := faults[_NAMES_SHOWN:] + others:
         names = ", ".join(str(error.path) for error in rest[:_NAMES_SHOWN])
         more = f" and {len(rest) - _NAMES_SHOWN:,} more" * (len(rest) > _NAMES_SHOWN)
         run.tally.note(f"Passed over what holds no flows: {names}{more}.")
+    if empty:
+        name = sources[0].name if len(sources) == 1 else f"the {len(sources):,} inputs"
+        why = " ".join(run.tally.lines()[1:])
+        raise InputError(name, f"no flows could be read. {why}" if why else "there are no rows")

@@ -6,7 +6,7 @@ import re
 import stat
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,8 +44,8 @@ class Source:
             with stream:
                 yield stream
 
-    def blocks(self, tally: Tally | None = None) -> Any:
-        """A generator of the unpacked bytes. Close it if you stop early."""
+    def blocks(self, tally: Tally | None = None) -> Generator[bytes, None, None]:
+        """The unpacked bytes."""
         with self.open() as stream:
             yield from read_blocks(stream, self.name, tally or Tally())
 
@@ -62,12 +62,12 @@ def each_input(inputs: Inputs) -> list[Any]:
     return list(inputs) if isinstance(inputs, Iterable) and not single else [inputs]
 
 
-def list_sources(inputs: Inputs, tally: Tally) -> list[Source]:
-    """Expand folders, in the order of their files' names, and drop repeats and copies."""
+def list_sources(inputs: Inputs, tally: Tally, *, copies: bool = False) -> list[Source]:
+    """Expand folders, in the order of their files' names, and drop repeats unless `copies`."""
     sources = [source for each in each_input(inputs) for source in _expand(each)]
     if not sources:
         raise FlowjuryError("no input was given")
-    repeats = _repeats(sources)
+    repeats = set() if copies else _repeats(sources)
     if repeats:
         first = next(source for source in sources if source in repeats)
         more = f" and {len(repeats) - 1:,} more" if len(repeats) > 1 else ""

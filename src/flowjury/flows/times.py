@@ -1,6 +1,6 @@
 """Times in any spelling to UTC."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
@@ -22,6 +22,7 @@ _DATES = [
     "%b %d, %Y ",
 ]
 _CLOCKS = ["%H:%M:%S%.f", "%I:%M:%S%.f %p", "%H:%M", "%I:%M %p"]
+_EPOCH = "%s"
 _EITHER_ORDER = r"^\d{1,2}[/-]\d{1,2}[/-]\d{2,4} "
 _ORDERS = {True: "%d/%m/", False: "%m/%d/"}
 
@@ -29,7 +30,8 @@ _ORDERS = {True: "%d/%m/", False: "%m/%d/"}
 @dataclass
 class Clock:
     zone: str = "UTC"  # for times that carry none
-    day_first: bool | None = None  # learned from the first date that can be read only one way
+    # For each format, once a date has come that can be read only one way.
+    day_first: dict[str, bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         try:
@@ -59,14 +61,17 @@ class Clock:
                 break
             left = text.filter(times.is_null()).drop_nulls()
             probe = left.gather_every(max(len(left) // 16, 1))
-            spelling = next((s for s in _SPELLINGS if self._parse(probe, s).count()), False)
-            if spelling is False:
+            spelling = next((s for s in _SPELLINGS if self._parse(probe, s).count()), None)
+            if spelling is None:
                 break
             times = times.fill_null(self._parse(text, spelling))
+        if not times.count() and (dateless := text.str.contains(r"^\d\d?:\d\d")).any():
+            place = ledger.place(frame[ROW].filter(dateless)[0])
+            raise InputError(place, "the times have no date; print them in full (for ra, add -u)")
         return times
 
-    def _parse(self, text: pl.Series, spelling: str | None) -> pl.Series:
-        if spelling is None:
+    def _parse(self, text: pl.Series, spelling: str) -> pl.Series:
+        if spelling == _EPOCH:
             number = text.cast(pl.Float64, strict=False)
             if number.null_count() > text.null_count():
                 number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
@@ -90,8 +95,8 @@ class Clock:
         first, second = (date.to_series(at).cast(pl.UInt8) for at in (0, 1))
         days, months = (first > 12).sum(), (second > 12).sum()
         if days != months:
-            self.day_first = days > months
-        day_first = self.day_first
+            self.day_first[format.name] = days > months
+        day_first = self.day_first.get(format.name)
         if day_first is None and (first != second).any():
             at = (first != second).arg_true()[0]
             if not format.day_first:
@@ -112,7 +117,7 @@ class Clock:
         return times
 
 
-_SPELLINGS = [None, *_ZONED, *(date + clock for clock in _CLOCKS for date in _DATES)]
+_SPELLINGS = [_EPOCH, *_ZONED, *(date + clock for clock in _CLOCKS for date in _DATES)]
 _MAX_SPELLINGS = 8
 
 
@@ -121,7 +126,7 @@ def _may_be_either(text: pl.Series) -> bool:
 
 
 def _from_epoch(numbers: pl.Series) -> pl.Series:
-    """Seconds, or milli-, micro- or nanoseconds where as seconds they would be past the year 5000."""
+    """Seconds, or a finer unit where as seconds they would be past the year 5000."""
     value = pl.first().cast(pl.Float64)
     low, high = numbers.min(), numbers.max()
     if isinstance(low, int | float) and isinstance(high, int | float) and 0 <= low <= high < 7e9:

@@ -50,7 +50,7 @@ def write_frames(
 
     with (
         atomic_write(path) as file,
-        xopen(file, "wb", format=packing, threads=0) if packing else nullcontext(file) as stream,  # type: ignore[call-overload]
+        xopen(file, "wb", format=packing, threads=0) if packing else nullcontext(file) as stream,
     ):
         writers[suffix](counted(), stream)
     return rows

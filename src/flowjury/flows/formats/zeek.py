@@ -51,6 +51,11 @@ def _translate(frame: pl.DataFrame, _: Ledger) -> pl.DataFrame:
     if frame["joined_labels"].count():
         parts = pl.col("joined_labels").str.splitn("   ", 3).struct
         frame = frame.with_columns(label=parts[1], label_detail=parts[2])
+    elif frame["label"].str.contains("   ", literal=True).any():
+        # Kaggle's copy has "Malicious   C&C" and "Torii" for "Malicious" and "C&C-Torii".
+        parts = pl.col("label").str.splitn("   ", 2).struct
+        detail = pl.concat_str(parts[1], "label_detail", separator="-", ignore_nulls=True)
+        frame = frame.with_columns(label=parts[0], label_detail=detail)
     return frame
 
 
@@ -66,7 +71,6 @@ ZEEK = Format(
     translate=_translate,
     recognises=_recognises,
     needs=("state", "src_packets"),
-    own_rows=pl.any_horizontal(pl.col("state", "src_packets").is_not_null())
-    | ~pl.col("state").is_not_null().any(),
-    serves={"joined_labels": ("label", "label_detail")},
+    own_rows=pl.col("state").is_not_null() | pl.col("src_packets").is_not_null(),
+    serves=dict.fromkeys(["joined_labels", "label"], ("label", "label_detail")),
 )

@@ -1,0 +1,129 @@
+"""Zeek's view of a flow, from what coarser sources give. What cannot be derived stays null."""
+
+import polars as pl
+
+from flowjury.core.schema import STATE
+
+FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
+FLAGS = ("src_flags", "dst_flags")  # the TCP flags of each side's packets, ORed
+SIDED = ("ip", "port", "hi", "lo", "bytes", "packets", "ip_bytes", "flags")
+WELL_KNOWN, EPHEMERAL = 1024, 32768  # where the usual server ports end, and client ports start
+_ETHERNET = 14
+# Zeek logs an ICMP request or reply with the type that answers it in place of the code.
+_REPLIES = {4: {8: 0, 13: 14, 15: 16, 17: 18, 10: 9}, 6: {128: 129, 133: 134, 135: 136, 130: 131}}
+
+TCP, UDP, ICMP = (pl.col("proto") == name for name in ("tcp", "udp", "icmp"))
+_IPV6 = pl.col("src_ip").str.contains(":", literal=True)
+IP_HEADER = pl.when(_IPV6).then(40).otherwise(20)
+
+
+def flag_bits(letters: str) -> int:
+    """`...AP.SF` or `FSPA` as the bits of a TCP header."""
+    return sum(1 << bit for bit, letter in enumerate("FSRPA") if letter in letters)
+
+
+def without_ethernet(frame_bytes: pl.Expr, packets: pl.Expr) -> pl.Expr:
+    """IP bytes. Null where the frames are too small to have had an Ethernet header."""
+    ip_bytes = frame_bytes - _ETHERNET * packets
+    return pl.when(ip_bytes >= packets * (IP_HEADER + pl.when(TCP).then(20).otherwise(0))).then(
+        ip_bytes
+    )
+
+
+def with_icmp_ports(frame: pl.DataFrame, kind: pl.Expr, code: pl.Expr) -> pl.DataFrame:
+    if not (frame["proto"] == "icmp").any():
+        return frame
+    four, six = (
+        kind.replace_strict(pairs | {b: a for a, b in pairs.items()}, default=code)
+        for pairs in _REPLIES.values()
+    )
+    ports = {"src_port": kind, "dst_port": pl.when(_IPV6).then(six).otherwise(four)}
+    return frame.with_columns(
+        pl.when(ICMP).then(port.cast(pl.UInt16, strict=False)).otherwise(name).alias(name)
+        for name, port in ports.items()
+    )
+
+
+def is_icmp_request() -> pl.Expr:
+    kind = pl.col("src_port")
+    return ICMP & pl.when(_IPV6).then(kind.is_in(_REPLIES[6].keys())).otherwise(
+        kind.is_in(_REPLIES[4].keys())
+    )
+
+
+def from_service_port(source: str = "src", target: str = "dst") -> pl.Expr:
+    """True for what runs from a well-known port to another kind, and so is likely a reply."""
+    low, high = pl.col(f"{source}_port"), pl.col(f"{target}_port")
+    return ((TCP | UDP) & low.is_between(1, WELL_KNOWN - 1) & (high >= WELL_KNOWN)).fill_null(False)
+
+
+def turned(frame: pl.DataFrame, where: pl.Expr) -> pl.DataFrame:
+    """Swap originator and responder in some rows."""
+    frame = frame.with_columns(_turn=where.fill_null(False))
+    if not frame["_turn"].any():
+        return frame
+    return frame.with_columns(
+        pl.when("_turn").then(f"{other}_{name}").otherwise(f"{side}_{name}").alias(f"{side}_{name}")
+        for name in SIDED
+        for side, other in (("src", "dst"), ("dst", "src"))
+        if f"{side}_{name}" in frame
+    )
+
+
+def _tcp_state(src: int, dst: int) -> str:
+    if src & SYN and not dst & SYN and (not dst or dst & RST) and not (src | dst) & PSH:
+        return "REJ" if dst else "RSTOS0" if src & RST else "SH" if src & FIN else "S0"
+    if not src:
+        return "RSTRH" if dst & RST else "SHR" if dst & FIN else "OTH"
+    if src & dst & FIN:
+        return "SF"
+    if (src | dst) & RST:
+        return "RSTO" if src & RST else "RSTR"
+    if not dst:
+        return "SH" if src & FIN else "S0" if src & SYN else "OTH"
+    if not (src | dst) & SYN:
+        return "OTH"
+    return "S2" if src & FIN else "S3" if dst & FIN else "S1"
+
+
+_TCP_STATES = pl.Series([_tcp_state(s, d) for s in range(32) for d in range(32)], dtype=STATE)
+
+
+def completed(frame: pl.DataFrame) -> pl.DataFrame:
+    """Add the state and the payload bytes, where the flags and counts settle them."""
+    absent = [name for name in (*FLAGS, "src_bytes", "dst_bytes") if name not in frame]
+    frame = frame.with_columns(pl.lit(None, pl.Int64).alias(name) for name in absent)
+    sent, answers = pl.col("src_packets"), pl.col("dst_packets")
+    src, dst = (pl.col(name).cast(pl.UInt16) & 31 for name in FLAGS)
+    index = frame.select(src * 32 + pl.when(answers == 0).then(0).otherwise(dst)).to_series()
+    # Without flags: up to three packets of a SYN's size, each answered by a bare header.
+    bare = IP_HEADER + 20
+    refused = (
+        (sent == answers)
+        & (sent <= 3)
+        & (pl.col("dst_ip_bytes") == answers * bare)
+        & pl.col("src_ip_bytes").is_between(sent * (bare + 4), sent * (bare + 24))
+    )
+    by_flags = pl.lit(_TCP_STATES.gather(index))
+    choices = [
+        (~(TCP | UDP), "OTH"),
+        (answers == 0, "S0"),
+        (UDP & (sent == 0), "SHR"),
+        (UDP & (answers > 0), "SF"),
+        (refused, "REJ"),
+    ]
+    states = [pl.when(case).then(pl.lit(state, STATE)) for case, state in choices]
+    frame = frame.with_columns(state=pl.coalesce(pl.when(TCP).then(by_flags), *states))
+    return frame.with_columns(_payload(side) for side in ("src", "dst"))
+
+
+def _payload(side: str) -> pl.Expr:
+    """TCP's options vary, so its payload is known only where there was none."""
+    packets, flags = pl.col(f"{side}_packets"), pl.col(f"{side}_flags")
+    datagrams = pl.col(f"{side}_ip_bytes") - packets * (IP_HEADER + 8)
+    never_open = (pl.col("state") == "REJ") | (flags == SYN) & (pl.col("state") == "S0")
+    return pl.coalesce(
+        f"{side}_bytes",
+        pl.when((packets == 0) | TCP & never_open).then(0),
+        pl.when((UDP | ICMP) & (datagrams >= 0)).then(datagrams),
+    )

@@ -1,0 +1,79 @@
+"""Reading one big plain file in byte ranges, so that several workers can share it."""
+
+from collections.abc import Collection, Iterator
+from typing import IO, Any
+
+import polars as pl
+
+from flowjury.core.errors import InputError
+from flowjury.core.tally import Tally
+from flowjury.flows.chunker import Chunker
+from flowjury.flows.formats import FORMATS
+from flowjury.flows.frames import PARQUET
+from flowjury.flows.opening import BLOCK_BYTES, HEAD_BYTES, is_plain
+from flowjury.flows.parser import TextReader
+from flowjury.packets.containers import is_capture
+
+
+class HeaderChangedError(InputError):
+    """Later ranges were read under the wrong header. Discard them all and read the file whole."""
+
+
+def shared_state(stream: IO[bytes], name: str) -> dict[str, Any] | None:
+    """What every range needs from the file's start, or None if it must be read whole."""
+    stream.seek(0)
+    head = stream.read(HEAD_BYTES)
+    if not is_plain(head) or is_capture(head) or head.startswith(PARQUET):
+        return None
+    chunker = Chunker(name, Tally())
+    try:
+        layouts = {chunk.layout for chunk in chunker.feed(head)}
+    except InputError:
+        return None
+    if layouts != {chunker.layout} or FORMATS[layouts.pop().format].joined:
+        return None
+    return {**TextReader(name, Tally()).state, **chunker.state, "offset": 0, "line": 0}
+
+
+def read_range(
+    stream: IO[bytes],
+    name: str,
+    state: dict[str, Any],
+    start: int,
+    stop: int,
+    *,
+    tally: Tally,
+    timezone: str = "UTC",
+    columns: Collection[str] | None = None,
+) -> Iterator[pl.DataFrame]:
+    """The flows of the lines that begin at or after byte `start` and before byte `stop`.
+
+    Any ranges that tile the file give each row once, and their tallies add up to the file's.
+    """
+    start, stop = _line_start(stream, start), _line_start(stream, stop)
+    place = f"{name}, counting from byte {start:,}" if start else name
+    reader = TextReader(
+        place, tally, timezone=timezone, columns=columns, state=state if start else None
+    )
+    expected = Chunker(name, tally, state).layout
+    stream.seek(start)
+    left = stop - start
+    while left > 0 and (block := stream.read(min(left, BLOCK_BYTES))):
+        left -= len(block)
+        tally.bytes_read += len(block)
+        yield from reader.feed(block)
+    if reader.chunker.recognised:
+        yield from reader.finish()
+        if reader.chunker.layout != expected:
+            raise HeaderChangedError(name, "its columns change part of the way through")
+
+
+def _line_start(stream: IO[bytes], at: int) -> int:
+    """The first place at or after this byte where a line begins, or else the file's end."""
+    if at:
+        stream.seek(at := at - 1)
+        while block := stream.read(HEAD_BYTES):
+            if end := block.find(b"\n") + 1:
+                return at + end
+            at += len(block)
+    return at
