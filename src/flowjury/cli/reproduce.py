@@ -1,0 +1,44 @@
+"""flowjury reproduce"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from flowjury.cli.terminal import say
+
+
+def reproduce(
+    study: Literal["kpca-knn", "voting"],
+    inputs: Annotated[list[str], Parameter(name="INPUT", allow_leading_hyphen=True)],
+    /,
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    repeats: int | None = None,
+    seed: int = 0,
+) -> None:
+    """Run the study of one of the two papers, and write its results, figures and verdicts.
+
+    ```
+    flowjury reproduce kpca-knn iot23_combined.zip -o kpca-study
+    flowjury reproduce voting KDDTrain+.txt KDDTest+.txt -o voting-study
+    ```
+
+    Parameters
+    ----------
+    study
+        kpca-knn is kernel PCA with nearest neighbours; voting is the swarm-weighted vote.
+    inputs
+        For kpca-knn, the combined IoT-23 table, its original logs, or any labelled table. For
+        voting, NSL-KDD's training and test files.
+    output
+        The folder for results.csv, the figures and index.html.
+    repeats
+        How often to repeat the protocol. By default, as often as the paper did.
+    seed
+        The same seed gives the same results.
+    """
+    from flowjury.api.reproduce import reproduce as run
+
+    run(study, inputs, output, repeats=repeats, seed=seed)
+    say(f"The findings are in {output / 'index.html'}.")

@@ -1,0 +1,67 @@
+"""Deciding whether a column holds numbers or categories, over all its pieces."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import polars as pl
+
+from flowjury.core.errors import InputError
+from flowjury.flows.cells import convert_cells
+
+_STRAY_SHARE = 0.05  # up to this share of words among numbers are faults, not categories
+_FEW_CODES = 32  # numbers of up to this many values may be categories, beside named ones
+_AMBIGUOUS = r"^[-+]?\d{1,3},\d{3}$"
+
+
+class Typed(NamedTuple):
+    values: pl.Series  # Float64 or String
+    unreadable: pl.Series | None = None  # marks the words in a column of numbers
+
+
+def as_text(parts: list[pl.Series]) -> pl.Series:
+    """Whole numbers lose their `.0`, so that a label reads the same however it was stored."""
+    return pl.concat(
+        part.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        if part.dtype.is_float()
+        else part.cast(pl.String)
+        for part in parts
+    )
+
+
+def as_feature(name: str, parts: list[pl.Series], place: Callable[[int], str]) -> Typed:
+    """Numbers if the cells are, bar a few. `place` says where a row of the whole column is."""
+    texts = [part for part in parts if part.dtype == pl.String]
+    spelled = pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().unique()
+    numbers = _numbers(spelled)
+    values = pl.concat(
+        part.replace_strict(spelled, numbers, default=None, return_dtype=pl.Float64)
+        if part.dtype == pl.String
+        else part.cast(pl.Float64)
+        for part in parts
+    )
+    finite = values.set(~values.is_finite().fill_null(True), None)
+    if not numbers.has_nulls():
+        return Typed(finite)
+    unreadable = pl.concat(part.is_not_null() for part in parts) & values.is_null()
+    text, strays = as_text(parts), int(unreadable.sum())
+    if (unclear := unreadable & text.str.contains(_AMBIGUOUS)).any():
+        row = unclear.arg_true()[0]
+        raise InputError(
+            place(row),
+            f"{name} is {text[row]!r}, where the comma could mark thousands or decimals; "
+            "save the numbers with a decimal point and no thousands separator",
+        )
+    if strays < values.count() and strays <= max(1, _STRAY_SHARE * text.count()):
+        return Typed(finite, unreadable)
+    if strays < values.count() and values.n_unique() > _FEW_CODES:
+        row = unreadable.arg_true()[0]
+        cause = f"{name} holds numbers, but {strays:,} cells such as {text[row][:40]!r} are none"
+        raise InputError(place(row), cause)
+    return Typed(text)
+
+
+def _numbers(text: pl.Series) -> pl.Series:
+    """The flow readers' spellings, with signs, and UNSW-NB15's hexadecimal ports."""
+    sizes = convert_cells(text.str.strip_prefix("-"), pl.Float64)
+    hexadecimal = text.str.extract(r"^0x([0-9a-fA-F]{1,8})$").str.to_integer(base=16)
+    return (sizes * (1 - 2 * text.str.starts_with("-").cast(pl.Float64))).fill_null(hexadecimal)

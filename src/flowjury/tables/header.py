@@ -1,0 +1,85 @@
+"""Finding a text table's column names."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from flowjury.core.errors import InputError
+from flowjury.flows.format import plain_name
+from flowjury.flows.layout import MAX_COLUMNS, split_header
+from flowjury.tables import nslkdd
+
+_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
+
+# UNSW-NB15's four full files have no header. These are the names in its list of features.
+_UNSW_NB15 = """
+    srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss service sload dload
+    spkts dpkts swin dwin stcpb dtcpb smeansz dmeansz trans_depth res_bdy_len sjit djit stime ltime
+    sintpkt dintpkt tcprtt synack ackdat is_sm_ips_ports ct_state_ttl ct_flw_http_mthd is_ftp_login
+    ct_ftp_cmd ct_srv_src ct_srv_dst ct_dst_ltm ct_src_ltm ct_src_dport_ltm ct_dst_sport_ltm
+    ct_dst_src_ltm attack_cat label
+""".split()  # noqa: SIM905
+
+
+class Header(NamedTuple):
+    names: list[str]
+    separator: str
+    start: int  # how many lines come before the rows
+    form: str = "CSV"  # or ARFF or Zeek
+
+
+def find_header(name: str, lines: list[str]) -> Header:
+    """Read the header from a file's first lines. Titles and comments may stand above it."""
+    for number, line in enumerate(lines):
+        if line.startswith("#fields\t"):
+            return Header(line.split("\t")[1:], "\t", number + 1, "Zeek")
+        if line.strip().lower() == "@data":
+            found = filter(None, (_ATTRIBUTE.match(above.strip()) for above in lines[:number]))
+            return Header(["".join(each.groups("")) for each in found], ",", number + 1, "ARFF")
+    rows = {number: split_header(line) for number, line in enumerate(lines) if line.strip()}
+    if not rows:
+        raise InputError(name, "the file is empty")
+    if lines[min(rows)].lstrip().startswith(("{", "[", "<", "@")):
+        raise InputError(name, "this is no table: give CSV, Parquet, or ARFF with its @data line")
+    filled = {number: sum(map(bool, cells)) for number, (_, cells) in rows.items()}
+    separator = Counter(separator for separator, _ in rows.values()).most_common(1)[0][0]
+    widths = sorted(filled[number] for number, row in rows.items() if row[0] == separator)
+    usual = widths[len(widths) // 2]
+    number = next(n for n, row in rows.items() if row[0] == separator and filled[n] >= usual * 0.6)
+    cells = [cell.strip() for cell in rows[number][1]]
+    if len(cells) > MAX_COLUMNS:
+        raise InputError(name, f"more than {MAX_COLUMNS:,} columns", number + 1)
+    if len(cells) < 2:
+        raise InputError(name, "a table needs two columns or more, and this has one", number + 1)
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    # pandas numbers unnamed columns from 0, and some people from 1.
+    counted = len(numbers) > 2 and any(
+        numbers == [str(first + n) for n in range(len(numbers))] for first in (0, 1)
+    )
+    if counted or 2 * len(numbers) < filled[number] - 1:
+        return Header(cells, separator, number + 1)
+    while not cells[-1]:
+        cells.pop()
+    if len(cells) in (41, 42, 43) and cells[1].lower() in ("tcp", "udp", "icmp"):
+        return Header(nslkdd.COLUMNS[: len(cells)], separator, number)
+    if len(cells) == len(_UNSW_NB15) and cells[0].count(".") == 3:
+        return Header(_UNSW_NB15, separator, number)
+    raise InputError(name, "the rows have no header; add a line that names the columns", number + 1)
+
+
+def tidy_names(names: list[str]) -> list[str]:
+    """Trimmed, different names, with blank and repeated ones named as pandas would."""
+    tidy: dict[str, None] = {}
+    for place, name in enumerate(names):
+        name = base = name.strip() or f"Unnamed: {place}"
+        copies = 0
+        while name in tidy:
+            copies += 1
+            name = f"{base}.{copies}"
+        tidy[name] = None
+    known = {plain_name(name): name for name in nslkdd.FEATURES}
+    plain = [plain_name(name) for name in tidy]
+    if all(plain.count(name) == 1 for name in known):  # one model then serves every NSL-KDD copy
+        return [known.get(plain_name(name), name) for name in tidy]
+    return list(tidy)
