@@ -1,10 +1,11 @@
-from ipaddress import IPv4Network, IPv6Network
+from ipaddress import IPv4Address, IPv4Network, IPv6Network
 
+import numpy as np
 import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flowjury.core.addresses import parse_addresses
+from flowjury.core.addresses import IPV4_PREFIX, parse_addresses
 from flowjury.rules.address_set import AddressSet
 
 # Few free bits, so that networks overlap; for IPv6 they straddle the two halves.
@@ -19,3 +20,19 @@ def test_agrees_with_the_standard_library(networks, others):
     hi, lo, _ = parse_addresses(pl.Series(map(str, probes)))
     found = AddressSet.parse(pl.Series(map(str, networks), dtype=pl.String)).contains(hi, lo)
     assert found.tolist() == [any(probe in network for network in networks) for probe in probes]
+
+
+def test_a_large_set_agrees_with_a_bitmap():
+    """At both ends of the address space, where the index begins and ends."""
+    rng, span = np.random.default_rng(0), 1 << 18
+    for base in (0, (1 << 32) - span):
+        firsts = np.append(rng.integers(span, size=3000), [0, span - 1])
+        lasts = np.minimum(firsts + (rng.pareto(1, len(firsts)) * 3).astype(int), span - 1)
+        expected = np.zeros(span, bool)
+        for first, last in zip(firsts, lasts, strict=True):
+            expected[first : last + 1] = True
+        ends = ([str(IPv4Address(base + int(n))) for n in side] for side in (firsts, lasts))
+        ranges = AddressSet.parse(pl.Series(map("-".join, zip(*ends, strict=True))))
+        lo = np.arange(span, dtype=np.uint64) + (IPV4_PREFIX + base)
+        assert 0.05 < expected.mean() < 0.95
+        assert (ranges.contains(np.zeros_like(lo), lo) == expected).all()

@@ -36,8 +36,9 @@ def test_feeds_as_they_are_published(read, content):
     assert read(content).contains(hi, lo).tolist() == [False, True, True, False]
 
 
-def test_a_feed_may_have_no_entries_today(read):
+def test_a_feed_may_have_no_entries_today(read, caplog):
     assert len(read(b"# nothing to report\n")) == len(read(b"")) == 0
+    assert caplog.text.count("lists no addresses") == 2
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,7 @@ def test_a_feed_may_have_no_entries_today(read):
         (b"# x\n192.0.2.1\n192.0.2\n", "line 3: '192.0.2' is not an address"),
         (b"evil.example\n192.0.2.1\n", "line 1: 'evil.example'"),
         (b"<html>\n<body>Rate limit", "line 1"),
+        (b"192.0.2.1\nTotal\n", "line 2"),
         (b"Forbidden\n", "line 1"),
         (b"192.0.2.1, 192.0.2.2\n", "line 1: two addresses"),
         (b"192.0.2.9-192.0.2.1\n", "ends before"),

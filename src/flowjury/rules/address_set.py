@@ -1,6 +1,7 @@
 """A set of addresses and networks that is quick to ask, whatever its size."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from flowjury.core.addresses import Halves, parse_addresses
+from flowjury.core.compiled import kernel
 
 _ENTRY = r"^(?<first>[^/-]*)(?:/(?<prefix>[0-9]{1,3})|-(?<last>.+))?$"
 _LOW_BITS = np.array([(1 << bits) - 1 for bits in range(65)], np.uint64)
+_INDEXED_FROM = 1000  # ranges; fewer stay in the processor's cache, and need no index
+_BLOCK_BITS = 12  # the index has an entry for each /20
 
 
 class EntryError(ValueError):
@@ -54,21 +58,40 @@ class AddressSet:
             if rows.any():
                 index = int(rows.argmax())
                 raise EntryError(index, f"{entries[index][:80]!r} {cause}")
-        ends = (hi & ~spare_hi, lo & ~spare_lo), (last_hi | spare_hi, last_lo | spare_lo)
-        four = _is_ipv4(*ends[0])
-        first4, last4 = (np.sort(low[four].astype(np.uint32)) for _, low in ends)
-        first6, last6 = (np.sort(_sortable(high[~four], low[~four])) for high, low in ends)
+        return cls._of((hi & ~spare_hi, lo & ~spare_lo), (last_hi | spare_hi, last_lo | spare_lo))
+
+    @classmethod
+    def _of(cls, firsts: tuple[Halves, Halves], lasts: tuple[Halves, Halves]) -> "AddressSet":
+        four, ends = _is_ipv4(*firsts), (firsts, lasts)
+        first4, last4 = (np.sort(lo[four].astype(np.uint32)) for _, lo in ends)
+        first6, last6 = (np.sort(_sortable(hi[~four], lo[~four])) for hi, lo in ends)
         return cls((first4, last4), (first6, last6))
+
+    def plus(self, hi: Halves, lo: Halves) -> "AddressSet":
+        """This set and some single addresses."""
+        more = self._of((hi, lo), (hi, lo))
+        pairs = zip((*self.ipv4, *self.ipv6), (*more.ipv4, *more.ipv6), strict=True)
+        first4, last4, first6, last6 = (np.sort(np.concatenate(pair)) for pair in pairs)
+        return AddressSet((first4, last4), (first6, last6))
 
     def __len__(self) -> int:
         return len(self.ipv4[0]) + len(self.ipv6[0])
 
     def contains(self, hi: Halves, lo: Halves) -> NDArray[np.bool_]:
         four = _is_ipv4(hi, lo)
-        found = four & _covered(*self.ipv4, lo.astype(np.uint32))
+        if len(self.ipv4[0]) < _INDEXED_FROM:
+            found = four & _covered(*self.ipv4, lo.astype(np.uint32))
+        else:
+            found = four & _covered_by_index(*self.ipv4, self._index, lo.astype(np.uint32))
         if len(self.ipv6[0]):
             found[~four] = _covered(*self.ipv6, _sortable(hi[~four], lo[~four]))
         return found
+
+    @cached_property
+    def _index(self) -> NDArray[np.uint32]:
+        """How many IPv4 ranges begin before each block of addresses."""
+        blocks = (self.ipv4[0] >> _BLOCK_BITS) + 1
+        return np.bincount(blocks, minlength=(1 << 32 - _BLOCK_BITS) + 1).cumsum(dtype=np.uint32)
 
 
 def _is_ipv4(hi: Halves, lo: Halves) -> NDArray[np.bool_]:
@@ -88,3 +111,25 @@ def _covered(firsts: NDArray[Any], lasts: NDArray[Any], values: NDArray[Any]) ->
         return (firsts[0] <= values) & (values <= lasts[0])
     begun = np.searchsorted(firsts, values, side="right")
     return (begun > 0) & (lasts[begun - 1] >= values)
+
+
+@kernel
+def _covered_by_index(
+    firsts: NDArray[np.uint32],
+    lasts: NDArray[np.uint32],
+    index: NDArray[np.uint32],
+    values: NDArray[np.uint32],
+) -> NDArray[np.bool_]:
+    """`_covered`, searching only among the ranges that begin in a value's own block."""
+    found = np.zeros(len(values), np.bool_)
+    for row, value in enumerate(values):
+        block = value >> _BLOCK_BITS
+        begun, beyond = np.int64(index[block]), np.int64(index[block + 1])
+        while begun < beyond:
+            middle = (begun + beyond) >> 1
+            if firsts[middle] <= value:
+                begun = middle + 1
+            else:
+                beyond = middle
+        found[row] = begun > 0 and lasts[begun - 1] >= value
+    return found

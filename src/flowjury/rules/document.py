@@ -94,13 +94,21 @@ def read_document(path: Path) -> Table:
         raise InputError(path, "brackets are nested too deeply") from error
     except ValueError as error:
         cause, _, position = str(error).partition(" (at ")
-        line = int(found[1]) if (found := re.match(r"line (\d+)", position)) else text.count("\n")
-        hint = "; text and addresses go in straight quotes" if "=" in _line(text, line) else ""
-        raise InputError(path, f"not valid TOML: {cause}{hint}", max(line, 1)) from error
+        found = re.match(r"line (\d+)", position)
+        line = int(found[1]) if found else text.rstrip().count("\n") + 1
+        written = text.split("\n")[line - 1]
+        hint = _hint(written)
+        raise InputError(
+            path, f"not valid TOML: {cause} in {written[:80]!r}{hint}", line
+        ) from error
 
 
-def _line(text: str, number: int) -> str:
-    return text.split("\n")[number - 1]
+def _hint(written: str) -> str:
+    if "\xa0" in written:
+        return "; replace the no-break space with a plain one"
+    if "\\" in written:
+        return "; text with a backslash goes in single quotes"
+    return "; text and addresses go in straight quotes" if "=" in written else ""
 
 
 def _lines(text: str) -> dict[Place, int]:

@@ -1,5 +1,7 @@
 """List files: an address, network or range at the start of each line, as feeds publish them."""
 
+import logging
+import re
 from pathlib import Path
 
 import polars as pl
@@ -32,26 +34,39 @@ def read_text(path: Path, limit: int, errors: str = "strict") -> str:
 def read_list(path: Path) -> AddressSet:
     # Only comments can hold letters beyond ASCII, so their encoding does not matter.
     text = pl.Series("text", [read_text(path, MAX_LIST_BYTES, errors="replace")])
-    lines = (
-        text.str.split("\n")
-        .explode(empty_as_null=True)
-        .str.replace(r"(#|//).*|^\s*;.*", "")
-        .str.replace_all("[.]", ".", literal=True)  # as reports print addresses
-        .str.replace(r"\s+-\s+([0-9a-fA-F:]+[.:])", "-$1")
-        .str.strip_chars(" \t\xa0\ufeff\x1a,;|")
-        .to_frame()
-        .with_row_index("line", offset=1)
-        .filter(pl.col("text").str.contains("[^,;|\"']"))
-        .select("line", pl.col("text").str.extract_groups(_FIELDS).struct.unnest())
-        .with_columns(pl.col("entry").str.replace(r"^([0-9.]+\.[0-9]+):[0-9]+$", "$1"))  # a port
-    )
-    if lines.height > 1 and lines["entry"].head(1).str.contains(r"^[A-Za-z_]\w*$").item():
-        lines = lines[1:]  # the names of the columns
-    crowded = lines.filter(parse_addresses(lines["next"])[2])
+    lines = text.str.split("\n").explode(empty_as_null=True).to_frame()
+    hi, lo, bare = parse_addresses(lines["text"])  # most lines of most lists need no more work
+    rest = _fields(lines.with_row_index("line", offset=1).filter(~bare))
+    if rest.height and rest.height + bare.sum() > 1:
+        line, entry, _ = rest.row(0)
+        if not bare[:line].any() and re.fullmatch(r"[A-Za-z_]\w*", entry):
+            rest = rest[1:]  # the names of the columns
+    crowded = rest.filter(parse_addresses(rest["next"])[2])
     if crowded.height:
         cause = "two addresses on one line; give each its own line, or write a range as first-last"
         raise InputError(path, cause, crowded["line"][0])
     try:
-        return AddressSet.parse(lines["entry"], strict=False)
+        found = AddressSet.parse(rest["entry"], strict=False).plus(hi[bare], lo[bare])
     except EntryError as error:
-        raise InputError(path, str(error), lines["line"][error.index]) from error
+        cause = f"{error} (a line starts with its address, or with # if it is a comment)"
+        raise InputError(path, cause, rest["line"][error.index]) from error
+    if not found:
+        logging.getLogger(__name__).warning("%s lists no addresses.", path)
+    return found
+
+
+def _fields(lines: pl.DataFrame) -> pl.DataFrame:
+    """The first two fields of each line that holds more than a comment."""
+    text = (
+        pl.col("text")
+        .str.replace(r"(#|//).*|^\s*;.*", "")
+        .str.replace_all("[.]", ".", literal=True)  # as reports print addresses
+        .str.replace(r"\s+-\s+([0-9a-fA-F:]+[.:])", "-$1")
+        .str.strip_chars(" \t\xa0\ufeff\x1a,;|")
+    )
+    return (
+        lines.with_columns(text)
+        .filter(pl.col("text").str.contains("[^,;|\"']"))
+        .select("line", pl.col("text").str.extract_groups(_FIELDS).struct.unnest())
+        .with_columns(pl.col("entry").str.replace(r"^([0-9.]+\.[0-9]+):[0-9]+$", "$1"))  # a port
+    )

@@ -59,11 +59,11 @@ class Rules:
 
     def bad_reasons(self, hi: Halves, lo: Halves) -> pl.Series:
         """For each address, the reason of the first rule that calls it bad, or null."""
-        winner = np.full(len(hi), len(self.bad), np.uint32)
-        for index, rule in reversed(list(enumerate(self.bad))):
-            winner[rule.addresses.contains(hi, lo)] = index
-        reasons = [*(rule.reason for rule in self.bad), None]
-        return pl.Series("reason", reasons, pl.String).gather(winner)
+        reasons = pl.Series("reason", dtype=pl.String).clear(len(hi))
+        for rule in reversed(self.bad):
+            if len(rows := np.flatnonzero(rule.addresses.contains(hi, lo))):
+                reasons.scatter(rows, rule.reason)
+        return reasons
 
     def label(self, batch: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         """Label each flow by the first rule that matches, else as it was, else by the default.
