@@ -13,6 +13,7 @@ _HOMES = {
     "evaluate": "flowjury.api.evaluate",
     "load_model": "flowjury.scoring.model_file",
     "read_flows": "flowjury.api.flows",
+    "reproduce": "flowjury.api.reproduce",
     "train": "flowjury.api.train",
 }
 __all__ = list(_HOMES)

@@ -31,7 +31,20 @@ LISTED = 128  # the peer was on a known-bad list, and is not to be lost in a cro
 SENT, RECEIVED, PACKETS_OUT, PACKETS_IN, DURATION = 1, 2, 4, 8, 16
 
 # Services that change what a behaviour makes of a channel, by code from 1. Append only.
-SERVICES = ("http", "ssl", "quic", "ntp", "dns", "smtp", "irc", "ftp", "rdp", "ssh")
+SERVICES: tuple[str, ...] = (
+    "http",
+    "ssl",
+    "quic",
+    "ntp",
+    "dns",
+    "smtp",
+    "irc",
+    "ftp",
+    "rdp",
+    "ssh",
+)
+TUNNELS = ("vxlan", "geneve", "gtpv1", "teredo", "ayiya")  # their inner flows are logged as well
+SERVICES += TUNNELS
 
 SIZE_STEPS = 32  # per doubling, when a flow's size is put on a logarithmic scale
 

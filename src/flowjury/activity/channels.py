@@ -5,13 +5,19 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from flowjury.activity import cell as c
 from flowjury.activity.caps import folded_channels
 from flowjury.activity.grouping import Indices, group_numbers, group_rows
+from flowjury.activity.intake import UNKNOWN_NUMBER
+from flowjury.activity.ports import ECHO_AND_QUERIES, is_icmp, is_udp, oddness
 from flowjury.activity.rhythm import intervals, measure, sort
 from flowjury.activity.table import Activity
+from flowjury.core.addresses import in_networks
 from flowjury.core.compiled import kernel
+from flowjury.core.home import GROUPS
+from flowjury.core.schema import PROTOCOLS, UNKNOWN_PROTOCOL
 
 _SIDES = c.INBOUND | c.HOST_HOME | c.PEER_HOME | c.NO_PORT  # the flags that name a channel
 _FEWEST_STARTS = 4  # that can show a rhythm
@@ -52,6 +58,21 @@ _NEEDS = {
 }
 
 
+_PROTOCOL_NAMES = {number: name for name, number in PROTOCOLS.items()} | {
+    UNKNOWN_NUMBER: UNKNOWN_PROTOCOL
+}
+protocol_name = pl.col("proto").replace_strict(
+    _PROTOCOL_NAMES, default=pl.col("proto").cast(pl.String), return_dtype=pl.String
+)
+direction = (
+    pl.when("inbound")
+    .then(pl.lit("inbound"))
+    .when("peer_home")
+    .then(pl.lit("internal"))
+    .otherwise(pl.lit("outbound"))
+)
+
+
 @dataclass(frozen=True)
 class Channels:
     """`frame` has a row per channel, numbered by `id`, with null for what no flow recorded.
@@ -59,6 +80,8 @@ class Channels:
     `host` and `peer` are address keys. `sent` and `packets_out` are the originator's, who is the
     peer where `inbound`. A `folded` row stands for `weight` channels that were past the caps, and
     carries the peer and port of one of their flows; every other row has a weight of 1.
+    `net` is the peer's /24 or /48. `unicast` leaves out group addresses, ICMP's own reports and
+    the outer flows of tunnels.
     """
 
     frame: pl.DataFrame
@@ -68,15 +91,43 @@ class Channels:
     _rows: Indices
     _bounds: Indices
 
-    def cells_of(self, ids: Indices) -> c.Cells:
+    def column(self, name: str) -> NDArray[Any]:
+        return self.frame[name].fill_null(0).to_numpy()
+
+    def hours_of(self, ids: Indices) -> pl.DataFrame:
+        """A row per cell of these channels: `place` in `ids`, `hour`, `flows`, `first`, `last`."""
+        hours = self._fields(ids, ("hour", "flows", "first", "last")).cast(pl.Int64)
+        return hours.with_columns(pl.col("first", "last") + pl.col("hour") * c.HOUR)
+
+    def samples_of(self, ids: Indices) -> list[tuple[int, int | None, str | None]]:
+        """A flow from the first hour of each channel: its start, its other port and its uid."""
+        cells = self._fields(ids, ("hour", "sample_at", "sample_port", "sample_uid", "flags"))
+        earliest = cells.sort("place", "hour", "sample_at", "flags").unique(
+            "place", keep="first", maintain_order=True
+        )
+        uids = earliest["sample_uid"].to_numpy().astype("<u8").view("S24").ravel().tolist()
+        return [
+            (hour * c.HOUR + at, port if port >= 0 else None, uid.decode(errors="replace") or None)
+            for (hour, at, port), uid in zip(earliest[:, 1:4].iter_rows(), uids, strict=True)
+        ]
+
+    def _fields(self, ids: Indices, names: tuple[str, ...]) -> pl.DataFrame:
         listed = len(self._bounds) - 1
-        own = ids[ids < listed]
-        sizes = self._bounds[own + 1] - self._bounds[own]
-        places = np.repeat(self._bounds[own] - sizes.cumsum() + sizes, sizes)
-        cells = self.cells.take(self._rows[places + np.arange(len(places))])
-        if len(own) == len(ids):
-            return cells
-        return np.concatenate([cells, self._folded[ids[ids >= listed] - listed]], dtype=c.CELL)
+        own, past = np.flatnonzero(ids < listed), np.flatnonzero(ids >= listed)
+        starts = self._bounds[ids[own]]
+        sizes = self._bounds[ids[own] + 1] - starts
+        rows = self._rows[
+            np.repeat(starts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
+        ]
+        return pl.DataFrame(
+            {"place": np.append(np.repeat(own, sizes), past)}
+            | {
+                name: np.concatenate(
+                    [self.cells[name][rows], self._folded[name][ids[past] - listed]]
+                )
+                for name in names
+            }
+        )
 
     def intervals_of(self, channel: int) -> Indices:
         """The seconds between a channel's check-ins, in order of time."""
@@ -114,10 +165,27 @@ def channels_of(activity: Activity) -> Channels:
             host_home=flagged(c.HOST_HOME),
             peer_home=flagged(c.PEER_HOME),
             folded=pl.col("id") >= count,
+            odd_port=oddness,
+            net=pl.when(pl.col("peer_hi") == 0)
+            .then(pl.col("peer_lo") // (1 << 8))
+            .otherwise(pl.col("peer_hi") // (1 << 16) + (1 << 48)),
         )
         .drop("flags", "known")
     )
+    frame = frame.with_columns(unicast=_unicast(frame))
     return Channels(frame, cells, numbers, folded, rows, bounds)
+
+
+def _unicast(frame: pl.DataFrame) -> pl.Expr:
+    grouped = np.zeros(len(frame), np.bool_)
+    for end in ("host", "peer"):
+        grouped |= in_networks(frame[f"{end}_hi"].to_numpy(), frame[f"{end}_lo"].to_numpy(), GROUPS)
+    broadcast = (
+        is_udp & pl.col("peer_home") & (pl.col("peer_hi") == 0) & (pl.col("peer") % 256 == 255)
+    )
+    report = is_icmp & ~pl.col("port").is_in(ECHO_AND_QUERIES).fill_null(True)
+    wrapper = pl.col("service").is_in([c.SERVICES.index(name) + 1 for name in c.TUNNELS])
+    return ~(pl.lit(pl.Series(grouped)) | broadcast | report | wrapper)
 
 
 @kernel

@@ -20,6 +20,7 @@ UNKNOWN_NUMBER = 255  # reserved by IANA
 
 _BLOCK = 4096  # cells made at a time, so that they are still in cache when they are added
 _LARGEST = 1 << 40  # a count beyond this in one flow is damage, and must not overflow a sum
+_BARE = 84  # the largest ordinary SYN, over IPv6
 _LONGEST_MS = (1 << 32) - 1
 
 _STATES = STATE.categories.to_list()
@@ -75,9 +76,9 @@ def outcome(proto: int, state: int, packets_in: int, received: int) -> int:
     """How a flow ended, from whatever its source recorded. Negative values are unknown."""
     if state == _REJ:
         return c.REFUSED
-    if state == _S0 or state == _RSTOS0:
+    if state in (_S0, _RSTOS0):
         return c.SILENT
-    if state == _SH or state == _SHR or state == _RSTRH:
+    if state in (_SH, _SHR, _RSTRH):
         return c.STRAY
     if packets_in > 0 or received > 0 or (state >= 0 and state != _OTH):
         return c.ANSWERED
@@ -112,6 +113,8 @@ def _fill(
         cell, row = cells[index], start + index
         proto, out, back = protocols[row], src_packets[row], dst_packets[row]
         ending = outcome(proto, state[row], back, dst_bytes[row])
+        if proto == TCP and ending == c.SILENT and out > 2 and src_ip_bytes[row] > _BARE * out:
+            ending = c.STRAY  # data follows only an answer: the sensor sees one direction
         flags = ending | c.LISTED * listed[row]
         if dst_home[row] and not src_home[row]:
             cell.host_hi, cell.host_lo = dst_hi[row], dst_lo[row]

@@ -1,7 +1,7 @@
 """IP addresses as 128-bit numbers, in two 64-bit halves. IPv4 sits in ::ffff:0:0/96."""
 
 from collections.abc import Iterable
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from ipaddress import IPv4Network, IPv6Address, IPv6Network
 
 import numpy as np
 import polars as pl
@@ -35,8 +35,16 @@ def parse_addresses(texts: pl.Series) -> tuple[Halves, Halves, NDArray[np.bool_]
 
 def address_text(hi: int, lo: int) -> str:
     if hi == 0 and lo >> 32 == 0xFFFF:
-        return str(IPv4Address(lo & 0xFFFFFFFF))
+        return f"{lo >> 24 & 255}.{lo >> 16 & 255}.{lo >> 8 & 255}.{lo & 255}"
     return str(IPv6Address(hi << 64 | lo))
+
+
+def address_texts(frame: pl.DataFrame, end: str) -> pl.Series:
+    """The addresses whose halves are in the columns `{end}_hi` and `{end}_lo`."""
+    halves = frame.select(hi=f"{end}_hi", lo=f"{end}_lo")
+    distinct = halves.unique()
+    texts = pl.Series(end, [address_text(*pair) for pair in distinct.iter_rows()], pl.String)
+    return halves.join(distinct.with_columns(texts), ["hi", "lo"], maintain_order="left")[end]
 
 
 def in_network(hi: Halves, lo: Halves, network: Network) -> NDArray[np.bool_]:

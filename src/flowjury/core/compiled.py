@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 
@@ -29,6 +32,18 @@ class _FirstCompile(event.Listener):
 event.register("numba:compile", _FirstCompile())
 
 
+class _LeanCache(FunctionCache):
+    """Loads compiled code without first importing the whole compiler, and SciPy with it.
+
+    That is a third of a short run. It leans on Numba's internals, hence the narrow version range.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Compile with Numba on first call, release the GIL, and keep the code on disk.
 
@@ -38,10 +53,10 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
-        try:
-            return numba.njit(cache=True, nogil=True, **options)(function)
-        except RuntimeError:  # no writable folder at all: compile on every run
-            return numba.njit(nogil=True, **options)(function)
+        dispatcher: Any = numba.njit(nogil=True, **options)(function)
+        with suppress(RuntimeError):  # no writable folder at all: compile on every run
+            dispatcher._cache = _LeanCache(function)
+        return dispatcher
 
     return compile_lazily(function) if function else compile_lazily
 

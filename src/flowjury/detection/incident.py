@@ -1,6 +1,6 @@
 """The incident: what the detector tells its user."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -82,7 +82,14 @@ class Incident:
 
     def to_dict(self) -> dict[str, Any]:
         """The incident as plain JSON values, with times in ISO 8601."""
-        return asdict(self, dict_factory=lambda items: {k: _plain(v) for k, v in items})
+        return vars(self) | {
+            "first_seen": _iso(self.first_seen),
+            "last_seen": _iso(self.last_seen),
+            "reasons": [dict(vars(reason)) for reason in self.reasons],
+            "peers": [dict(vars(peer)) for peer in self.peers],
+            "samples": [vars(sample) | {"ts": _iso(sample.ts)} for sample in self.samples],
+            "picture": self.picture and dict(vars(self.picture)),
+        }
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Incident":
@@ -101,7 +108,5 @@ class Incident:
         return cls(**data | parsed)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, datetime):
-        return value.isoformat(timespec="microseconds").replace("+00:00", "Z")
-    return value
+def _iso(time: datetime) -> str:
+    return time.isoformat(timespec="microseconds").replace("+00:00", "Z")

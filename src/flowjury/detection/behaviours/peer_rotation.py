@@ -1,0 +1,71 @@
+"""Works through a list of peers, most of them dead: fallback servers or a peer-to-peer botnet."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from flowjury.activity import ports
+from flowjury.core.wording import duration
+from flowjury.detection.behaviour import (
+    MEDIUM,
+    Account,
+    Behaviour,
+    Row,
+    col,
+    gather,
+    growth,
+    share,
+)
+from flowjury.detection.incident import Reason
+from flowjury.detection.view import View
+
+
+@dataclass(frozen=True)
+class PeerRotation(Behaviour):
+    peers: float = 6  # failing, in as many networks; one service's addresses lie together
+    attempts: float = 2  # at each: a call tries its candidates once
+    seconds: float = 600  # between the first and last attempt at each
+    web_peers: float = 10  # blocked adverts and trackers fail too
+
+    kind = "peer-rotation"
+    techniques = ("T1008", "T1568")
+    identity = ()
+    rank = 4
+    picture = "peers"
+    habit = True
+    needs = (12, 600, "flows")
+
+    def find(self, view: View) -> pl.LazyFrame:
+        failing = view.outbound.filter(
+            ports.is_tcp | ports.is_udp,
+            ~col("upkeep"),
+            ~ports.among(ports.MAIL_TRANSFER),
+            col("failed") >= self.attempts,
+            col("failed") * 2 > col("flows"),
+            col("span") >= self.seconds,
+            # Where other hosts get answers from that network, it is a service having a bad day.
+            (col("net_users") <= 1) | (col("odd_port") == 1),
+        )
+        found = gather(
+            failing,
+            [],
+            peers=col("peer").n_unique(),
+            nets=col("net").n_unique(),
+            odd_nets=col("net").filter(col("odd_port") > 0).n_unique(),
+            failed=col("failed").sum(),
+        )
+        enough = (col("odd_nets") >= self.peers) | (col("nets") >= self.web_peers)
+        return found.filter(enough).with_columns(
+            points=MEDIUM
+            + growth(col("nets"), self.peers, 1.5)
+            + 0.5 * (col("odd_nets") >= self.peers)
+        )
+
+    def describe(self, found: Row) -> Account:
+        return (
+            f"kept trying {found['peers']:,} peers that mostly do not answer, for {duration(found['span'])}",
+            [
+                Reason("networks with a failing peer", found["nets"], "", f"under {self.peers:g}"),
+                share("attempts that failed", found["failed"], found["flows"], "under 10%"),
+            ],
+        )

@@ -1,0 +1,90 @@
+"""What the scans across addresses share: one service, many targets, few answers."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from flowjury.activity import ports
+from flowjury.core.wording import counted, duration
+from flowjury.detection.behaviour import (
+    MEDIUM,
+    Account,
+    Behaviour,
+    Row,
+    col,
+    gather,
+    growth,
+    share,
+)
+from flowjury.detection.incident import Reason
+
+# Tried and never answered. A stray packet counts when it is bare, as a FIN or ACK scan's is.
+unanswered = (col("answered") == 0) & (
+    (col("failed") > 0)
+    | (col("stray") > 0) & (col("sent").fill_null(0) == 0) & (col("received").fill_null(0) == 0)
+)
+_dead = (col("weight") * unanswered).sum()
+
+
+@dataclass(frozen=True)
+class Sweep(Behaviour):
+    targets: float = 20  # unanswered addresses on one port; a client has a handful of servers
+    # The web and name lookups fan out widely, and a blocklist or a lame server fails some of it.
+    busy_port_targets: float = 100
+    unanswered_share: float = 0.5  # of the addresses tried on that port
+
+    identity = ("peer_home",)
+    rank = 5
+    picture = "peers"
+    habit = True
+    needs = (20, 0, "flows")
+
+    def sweeps(self, channels: pl.LazyFrame, pace: pl.Expr) -> pl.LazyFrame:
+        """One finding per host and side, of the ports whose seconds per target meet `pace`."""
+        service = ("host", "peer_home", "proto", "port")
+        busy = ports.among((*ports.WEB, *ports.UPKEEP))
+        hit = channels.filter(unanswered)
+        dead = hit.group_by(service).agg(
+            dead=col("weight").sum(),
+            tries=col("flows").sum(),
+            pace=(col("first").max() - col("first").min()) / 1e6 / col("weight").sum(),
+        )
+        # Web traffic that works may dwarf a scan of the same port, but not by this much.
+        enough = (col("dead") >= self.unanswered_share * col("tried")) | (
+            col("dead") >= 5 * self.busy_port_targets
+        ) & (col("dead") >= 0.2 * col("tried")) & ~ports.among(ports.DNS)
+        least = pl.when(busy).then(self.busy_port_targets).otherwise(self.targets)
+        dead = dead.filter(col("dead") >= least, pace)
+        swept = (
+            channels.join(dead, service, nulls_equal=True)
+            .with_columns(tried=col("weight").sum().over(service))
+            .filter(enough, unanswered | ~busy)
+        )
+        found = gather(
+            swept,
+            ["peer_home"],
+            targets=col("tried").max(),
+            dead=_dead,
+            tried=pl.max_horizontal(col("weight").sum(), col("tried").max()),
+            ports=col("port").n_unique(),
+            estimated=col("folded").any(),
+            repeats=(col("tries") / col("dead")).min(),
+        )
+        # A monitor asks the same dead addresses all day; a scan asks once or twice and moves on.
+        polling = col("repeats") >= 20
+        return found.with_columns(points=MEDIUM + growth(col("dead"), 30, 2.5) - 2.5 * polling)
+
+    def account(self, found: Row, verb: str, service: str) -> Account:
+        where = "internal" if found["peer_home"] else "outside"
+        targets = "about " * found["estimated"] + counted(found["targets"], f"{where} address")
+        return f"{verb} {targets}{service} in {duration(found['span'])}", [
+            Reason("targets that never answered", found["dead"], "", f"under {self.targets:g}"),
+            share("share of those tried", found["dead"], found["tried"], "under 10%"),
+        ]
+
+
+def on_ports(found: Row) -> str:
+    return f" on {found['service']}" if found["ports"] == 1 else f" on {found['ports']:,} ports"
+
+
+SLOW_SECONDS = 20  # between targets, from which a scan is called slow

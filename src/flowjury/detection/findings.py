@@ -1,0 +1,114 @@
+"""Running the behaviours over a view, and applying the user's allow rules to what they find."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from flowjury.activity.channels import protocol_name
+from flowjury.core.schema import TIME
+from flowjury.detection.behaviour import SUPPORT, Behaviour, col
+from flowjury.detection.ranking import Finding
+from flowjury.detection.view import View
+from flowjury.rules.rules import Allow
+
+MOST_PER_KIND = 25  # findings kept for one host; a botnet's hundredth peer tells nothing new
+
+# Busiest first, with every tie broken, so that no order of rows shows through.
+BUSIEST = [
+    -col("flows"),
+    "first",
+    "peer",
+    "port",
+    "proto",
+    "folded",
+    "inbound",
+    "peer_home",
+    "sent",
+]
+
+
+def find_all(
+    behaviours: Sequence[Behaviour],
+    view: View,
+    channels: pl.DataFrame,
+    most: int | None = MOST_PER_KIND,
+) -> list[Finding]:
+    """`view` may hold only some of `channels`, whose row numbers are the channels' ids."""
+    queries = [behaviour.find(view).filter(col("points") >= SUPPORT) for behaviour in behaviours]
+    return [
+        finding
+        for behaviour, found in zip(
+            behaviours, pl.collect_all(queries, engine="in-memory"), strict=True
+        )
+        if len(found)
+        for finding in _findings(behaviour, found, channels, most)
+    ]
+
+
+def _findings(
+    behaviour: Behaviour, found: pl.DataFrame, channels: pl.DataFrame, most: int | None
+) -> list[Finding]:
+    found = (
+        found.with_columns(col("points").cast(pl.Float64).round(3))
+        .sort(-col("points"), -col("flows"), *behaviour.identity)
+        .filter(pl.int_range(pl.len()).over("host") < (most or len(found)))
+    )
+    lengths = found["ids"].list.len().to_numpy()
+    members = channels.select("id", "flows", *BUSIEST[1:])[found["ids"].explode()]
+    owners = np.repeat(np.arange(len(found)), lengths)
+    ordered = members.with_columns(owner=owners).sort("owner", *BUSIEST)
+    ids, inbound = ordered["id"].to_list(), ordered["inbound"].to_numpy()
+    starts = (lengths.cumsum() - lengths).tolist()
+    return [
+        Finding(
+            behaviour,
+            row,
+            key=tuple(row[name] for name in behaviour.identity),
+            ids=ids[start : start + length],
+            points=row["points"],
+            inbound=bool(inbound[start]),
+        )
+        for row, start, length in zip(
+            found.drop("ids").to_dicts(), starts, lengths.tolist(), strict=True
+        )
+    ]
+
+
+def apply_allow_rules(
+    findings: list[Finding], view: View, rules: Sequence[Allow], most: int | None = MOST_PER_KIND
+) -> tuple[list[Finding], list[Finding], Counter[int]]:
+    """The findings that stand, those that the rules hide, and the hits by a rule's line.
+
+    A behaviour is asked again without the allowed channels, so that a rule for part of a scan
+    leaves the rest of it to be judged on its own.
+    """
+    standing: list[Finding] = []
+    hidden: list[Finding] = []
+    hits: Counter[int] = Counter()
+    if not rules:
+        return findings, hidden, hits
+    subject = view.frame.select(
+        *("host_hi", "host_lo", "peer_hi", "peer_lo", "port", "name"),
+        proto=protocol_name,
+        last=col("last").cast(TIME),
+    )
+    hosts = view.frame["host"]
+    for kind in dict.fromkeys(finding.behaviour.kind for finding in findings):
+        own = [finding for finding in findings if finding.behaviour.kind == kind]
+        suspects = np.flatnonzero(hosts.is_in([f.row["host"] for f in own]).to_numpy())
+        rows, lines = subject[suspects], np.zeros(len(subject), np.int64)
+        for rule in reversed(rules):
+            lines[suspects[rule.matches(rows, kind)]] = rule.line
+        touched = [finding for finding in own if lines[finding.ids].any()]
+        for finding in touched:
+            hits.update(set(lines[finding.ids].tolist()) - {0})
+        if touched:
+            remainder = view.frame[suspects[lines[suspects] == 0]]
+            own = find_all([own[0].behaviour], replace(view, frame=remainder), view.frame, most)
+            left = {(finding.row["host"], finding.key) for finding in own}
+            hidden += [f for f in touched if (f.row["host"], f.key) not in left]
+        standing += own
+    return standing, hidden, hits

@@ -1,0 +1,113 @@
+"""From a host's findings to the few incidents that are worth reading, each with its severity."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from flowjury.detection.behaviour import HIGH, LOW, MEDIUM, Behaviour, Row
+from flowjury.detection.incident import Severity
+
+MOST_PER_HOST = 5
+AGREEMENT = 1.0  # points for another kind of evidence on the same channels, up to twice
+CORROBORATION = 1.0  # points when the host also does something else that is medium by itself
+JURY = 0.5  # points when the bundled jury votes for attack; it never raises an incident alone
+FAMILIAR = 2.0  # points off for channels that the baseline knows
+
+
+@dataclass
+class Finding:
+    behaviour: Behaviour
+    row: Row  # as the behaviour gave it
+    key: tuple[object, ...]  # with host and kind, names the incident
+    ids: list[int]  # its channels, busiest first
+    points: float
+    inbound: bool
+    votes: dict[str, float] = field(default_factory=dict)  # of the bundled jury
+    convicted: bool = False  # by that jury
+    familiar: bool = False
+    ceiling: float = float("inf")
+
+
+@dataclass
+class Case:
+    """A finding, the others that it explains, and the points that they come to together."""
+
+    lead: Finding
+    agreeing: list[Finding] = field(default_factory=list)  # on the same channels
+    further: list[Finding] = field(default_factory=list)  # past the host's limit
+    corroborated: bool = False
+
+    @property
+    def points(self) -> float:
+        found = [self.lead, *self.agreeing]
+        kinds = {finding.behaviour.kind for finding in found}
+        points = max(map(_own_points, found)) + AGREEMENT * min(len(kinds) - 1, 2)
+        return min(points + CORROBORATION * self.corroborated, self.lead.ceiling)
+
+    @property
+    def severity(self) -> Severity:
+        return "high" if self.points >= HIGH else "medium" if self.points >= MEDIUM else "low"
+
+    def serious_findings(self) -> list[Finding]:
+        return [self.lead, *self.agreeing, *self.further] if self.points >= MEDIUM else []
+
+    @property
+    def score(self) -> float:
+        """0.5 at the edge of medium, and about 0.8 at the edge of high."""
+        return round(1 / (1 + 2 ** (MEDIUM - self.points)), 4)
+
+
+def rank(findings: Iterable[Finding]) -> list[Case]:
+    """One host's cases, worst first."""
+    cases = _cases(findings)
+    serious = {c.lead.behaviour.kind for c in cases if c.points >= MEDIUM and not c.lead.inbound}
+    cases = [case for case in cases if case.points >= LOW]
+    for case in cases:
+        others = serious - {case.lead.behaviour.kind}
+        # What the jury or a bare timer alone made low stays low, or an infection would bury its
+        # own incidents under the host's ordinary traffic.
+        case.corroborated = bool(others) and not case.lead.inbound and case.points > LOW + JURY
+    cases.sort(key=lambda case: (-case.points, *_order(case.lead)))
+    return _fewest(cases)
+
+
+def _own_points(finding: Finding) -> float:
+    supported = finding.convicted and finding.points >= LOW and not finding.inbound
+    return finding.points + JURY * supported - FAMILIAR * finding.familiar
+
+
+def _order(finding: Finding) -> tuple[object, ...]:
+    return -finding.row["flows"], finding.behaviour.kind, str(finding.key)
+
+
+def _cases(findings: Iterable[Finding]) -> list[Case]:
+    """Let each finding join the case that already holds most of its channels."""
+    cases: list[Case] = []
+    owners: dict[int, int] = {}
+    by_authority = sorted(
+        findings, key=lambda f: (f.points < MEDIUM, -f.behaviour.rank, -f.points, *_order(f))
+    )
+    for finding in by_authority:
+        claims = [owners[channel] for channel in finding.ids if channel in owners]
+        wide = finding.behaviour.rank == 0 and finding.ids[0] in owners and not finding.inbound
+        if 2 * len(claims) > len(finding.ids) or wide:
+            cases[claims[0]].agreeing.append(finding)
+        else:
+            owners = dict.fromkeys(finding.ids, len(cases)) | owners
+            cases.append(Case(finding))
+    return cases
+
+
+def _fewest(cases: list[Case]) -> list[Case]:
+    """Keep the worst of each kind before a second of any, and attach the rest to what is kept."""
+    if len(cases) <= MOST_PER_HOST:
+        return cases
+    kinds = [case.lead.behaviour.kind for case in cases]
+    turns = sorted(
+        range(len(cases)),
+        key=lambda place: (cases[place].points < MEDIUM, kinds.index(kinds[place]) < place),
+    )
+    kept = sorted(turns[:MOST_PER_HOST])
+    for place in sorted(turns[MOST_PER_HOST:]):
+        home = next((other for other in kept if kinds[other] == kinds[place]), kept[0])
+        cases[home].further.append(cases[place].lead)
+    return [cases[place] for place in kept]

@@ -1,0 +1,94 @@
+"""The channels as behaviours see them: with the network's context and what is ordinary marked."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from flowjury.activity import ports
+from flowjury.activity.channels import Channels
+from flowjury.detection.survey import Survey, excused_failures, originated
+
+col = pl.col
+
+CROWD = 25  # hosts, at which it fully counts that none of the others uses a peer
+POPULAR = 3  # hosts, from which a peer or port starts to look like a shared service
+LONE_TIMERS = 0.02  # per host: above this, a timer that no other host shares is ordinary here
+
+
+@dataclass(frozen=True)
+class View:
+    """`frame` is `Channels.frame` with these columns added:
+
+    failed   attempts that were ignored or refused, outside outages
+    span     seconds from the first start to the last
+    reply    a server's packets, logged as if they opened a flow
+    upkeep   DNS, time, leases, discovery or traceroute
+    users, net_users, port_users   hosts that use the peer, its /24 and its outside port
+    rare     0 to 1: no other host uses the peer's network, and there are others who could
+    popular  0 to 1: several hosts use the peer
+    newcomer nobody used the peer in the log's first hours
+    """
+
+    frame: pl.DataFrame
+    survey: Survey
+
+    @classmethod
+    def of(cls, channels: Channels, survey: Survey) -> "View":
+        excused = pl.Series(excused_failures(channels, survey.outages()))
+        opened = ports.is_tcp & (col("silent") + col("refused") > 0)
+        from_service = (col("source_port") < 1024) | col("source_port").is_in(ports.UPKEEP)
+        crowd = min(math.log(max(survey.hosts, 1), CROWD), 1)
+        frame = (
+            channels.frame.lazy()
+            .with_columns(failed=col("silent") + col("refused") - excused)
+            .join(survey.peers.lazy(), "peer", "left", maintain_order="left")
+            .join(survey.nets.lazy(), "net", "left", maintain_order="left")
+            .join(survey.ports.lazy(), ["proto", "port"], "left", maintain_order="left")
+            .with_columns(col("users", "net_users", "port_users").fill_null(0))
+            .with_columns(
+                span=(col("last") - col("first")) / 1e6,
+                reply=(from_service & (col("port") >= 1024) & ~opened & ~ports.is_icmp).fill_null(
+                    False
+                ),
+                upkeep=ports.among(ports.UPKEEP)
+                | ports.is_udp & col("port").is_between(*ports.TRACEROUTE).fill_null(False),
+                rare=(pl.max_horizontal("users", "net_users") <= 1) * crowd,
+                popular=((col("users") - 1.0) / POPULAR).clip(0, 1),
+                newcomer=(col("known_since") - survey.start > 2 * 3600e6).fill_null(False),
+            )
+            .collect(engine="in-memory")
+        )
+        return cls(frame, survey)
+
+    @property
+    def originated(self) -> pl.LazyFrame:
+        """Conversations that the host opened with one other machine."""
+        return self.frame.lazy().filter(originated, ~col("reply"))
+
+    @property
+    def outbound(self) -> pl.LazyFrame:
+        return self.originated.filter(~col("peer_home"))
+
+    @property
+    def internal(self) -> pl.LazyFrame:
+        return self.originated.filter("peer_home")
+
+    @property
+    def inbound(self) -> pl.LazyFrame:
+        return self.frame.lazy().filter("inbound")
+
+    @property
+    def timer_rarity(self) -> float:
+        """1 where a timer of one host's own is remarkable, falling where many hosts have one."""
+        lone = self.survey.peers.filter(col("users") == 1, col("timers") > 0).height
+        return min(max(LONE_TIMERS * self.survey.hosts, 10) / max(lone, 1), 1)
+
+    def with_clients(self, findings: pl.LazyFrame, on: Iterable[int] | None) -> pl.LazyFrame:
+        """Add `clients`: how many machines the host serves on these ports, or on its busiest."""
+        servers = self.survey.servers.lazy()
+        if on is not None:
+            servers = servers.filter(col("port").is_in(list(on)))
+        clients = servers.group_by("host").agg(col("clients").max())
+        return findings.join(clients, "host", "left").with_columns(col("clients").fill_null(0))
