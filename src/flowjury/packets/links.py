@@ -40,6 +40,8 @@ def _next_layer(frame: Bytes, at: int, layer: int) -> tuple[int, int]:
         return (be16(frame, at + type_at) if type_at >= 0 else -type_at), at + size
     if layer in _RAW_KINDS:
         return IPV4, at  # the IP header gives its own version
+    if layer in (PPP, _PPP_HDLC) and at + 4 <= len(frame):
+        return _ppp(frame, at)
     if at + 8 > len(frame):
         return 0, -CUT_HEADER
     if layer <= _LLC:
@@ -53,8 +55,6 @@ def _next_layer(frame: Bytes, at: int, layer: int) -> tuple[int, int]:
         if version == 0:
             return ETHERNET, at + 8
         return IPV4, (at + 4 if version in (4, 6) else -NOT_IP)
-    if layer in (PPP, _PPP_HDLC):
-        return _ppp(frame, at)
     if layer in (_NULL, _LOOP):
         family = byte(frame, at) | byte(frame, at + 3)  # in the byte order of its writer
         return IPV4, (at + 4 if family in (2, 10, 23, 24, 28, 30) else -NOT_IP)

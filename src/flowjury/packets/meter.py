@@ -68,8 +68,8 @@ class FlowMeter:
             self._tally.skip(PHRASES[ORPHAN], f"the end of {self._file.name}", orphans)
         if self._evicted:
             self._tally.note(
-                f"Ended {self._evicted:,} flows early, because more than {self._max_flows:,} were "
-                "live at once; their later packets count as new flows."
+                f"Ended {self._evicted:,} flows early, because the table of {self._max_flows:,} "
+                "live flows was full; their later packets count as new flows."
             )
             self._evicted = 0
         return self._take(self._table.everything())

@@ -9,12 +9,23 @@ from flowjury.core.errors import InputError
 from flowjury.core.tally import Tally
 from flowjury.packets.containers import PCAP_KINDS, PCAPNG, PCAPNG_ORDERS
 from flowjury.packets.layout import FRAME, SECOND
-from flowjury.packets.machine import Bytes, Record, Records, be16, be32, hot_step, le16, le32, stage
+from flowjury.packets.machine import (
+    Bytes,
+    Record,
+    Records,
+    be16,
+    be32,
+    hot_step,
+    le16,
+    le32,
+    prefetch,
+    stage,
+)
 
 MAX_PACKET = 1 << 20  # four times libpcap's largest snap length
 MAX_BLOCK = 16 << 20  # a pcapng block of any kind; libpcap has the same limit
 MAX_INTERFACES = 4096  # in one pcapng section
-BLOCK_FRAMES = 8192  # few enough for the later stages to find their bytes in the cache
+BLOCK_FRAMES = 4096  # few enough for the later stages to find their bytes in the cache
 
 _INTERFACE = np.dtype([("link", "i8"), ("ticks", "i8"), ("offset", "i8"), ("snap", "i8")])
 _SECTION, _DESCRIPTION, _OLD_PACKET, _SIMPLE_PACKET, _PACKET = 0x0A0D0D0A, 1, 2, 3, 6
@@ -151,6 +162,13 @@ def _word(data: Bytes, at: int, big: bool) -> int:
 
 
 @hot_step
+def _look_ahead(data: Bytes, at: int) -> None:
+    """Each record's place depends on the one before, so unaided a walk waits on every read."""
+    for ahead in range(2048, 2048 + 256, 64):
+        prefetch(data, at + ahead)
+
+
+@hot_step
 def _starts_file(data: Bytes, at: int) -> bool:
     """Whether another capture follows here, as after `cat`. Needs 12 bytes."""
     version = be32(data, at + 4)
@@ -170,6 +188,7 @@ def _walk_pcap(
     for count in range(len(frames)):
         if at + header > len(data):
             return at, count, header
+        _look_ahead(data, at)
         if _starts_file(data, at):
             return at, count, _HEADER
         captured = _word(data, at + 8, big)
@@ -197,6 +216,7 @@ def _walk_pcapng(
     while count < len(frames):
         if at + 12 > len(data):
             return at, count, 12
+        _look_ahead(data, at)
         kind, size = _word(data, at, big), _word(data, at + 4, big)
         if kind == _DESCRIPTION or _starts_file(data, at):
             return at, count, _HEADER

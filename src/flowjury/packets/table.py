@@ -33,7 +33,7 @@ MAX_DISORDER = 60 * SECOND  # a longer step back in time is the start of another
 
 Numbers = NDArray[np.int64]
 
-_FIRST_SIZE = 1 << 15
+_FIRST_SIZE = 1 << 16
 _FREE = np.iinfo(np.int64).max  # the deadline of a place that holds no flow
 _REPLACED = 0  # the deadline of a flow whose ports have a newer one
 _AHEAD = 8  # packets between asking for a piece of memory and needing it

@@ -50,7 +50,7 @@ def starts_anew(orig: Record, resp: Record, packet: Record) -> bool:
     return packet.seq != orig.first_seq and not overtaken
 
 
-@step
+@hot_step
 def follow(
     flow: Record,
     me: Record,
@@ -65,7 +65,8 @@ def follow(
     span = (0 if flags & RST else packet.size) + (flags & FIN) + (flags & SYN) // SYN
     _number_stream(me, packet, span)
     start = position(me, packet.seq, me.sent)
-    if flow.letters == 1 and flow.history[0] == history.H and not flags & (SYN | FIN | RST):
+    goes_on = not flags & (SYN | FIN | RST) and (packet.size > 0 or flags & ACK != 0)
+    if flow.letters == 1 and flow.history[0] == history.H and goes_on:
         # The SYN-ACK that began this flow was no scan, since the conversation goes on.
         flow.origin ^= 1
         flow.history[0] = history.FLIP
