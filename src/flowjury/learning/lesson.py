@@ -1,6 +1,6 @@
 """What a recipe is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -49,6 +49,10 @@ class Lesson:
             groups=None if self.groups is None else self.groups[index],
             times=None if self.times is None else self.times[index],
         )
+
+    def columns(self, kept: Codes) -> "Lesson":
+        names = tuple(self.names[column] for column in kept)
+        return replace(self, rows=self.rows.take(kept, axis=1), names=names)
 
     def splits(self, n_folds: int) -> Iterator[tuple[str, Codes, Codes]]:
         """The kind of split, rows to fit on and rows to hold out, fold by fold.
@@ -107,12 +111,4 @@ class Outcome:
     vote: Vote
     held_out: HeldOut | None
     choices: dict[str, Any]  # plain JSON values, for `inspect`
-
-
-def hold_out(lesson: Lesson, fit: Callable[[Lesson], Vote]) -> HeldOut | None:
-    """Validate a recipe that is too slow to fit many times, on one fifth of the rows."""
-    for split, fitting, held in lesson.splits(5):
-        vote = fit(lesson.take(fitting))
-        rows, inverse, _ = distinct_rows(lesson.rows[held])
-        return HeldOut(split, lesson.classes[held], vote.shares(vote.ballots(rows))[inverse])
-    return None
+    kept: Codes | None = None  # the columns that the vote takes, in its order; None for all

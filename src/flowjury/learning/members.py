@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
+from flowjury.learning.kpca_knn import fit_chain
 from flowjury.learning.lesson import Sample
 from flowjury.learning.tree_parts import boosted_part, forest_part
 from flowjury.scoring.part import Part
@@ -21,6 +22,9 @@ _TREES = 40  # in a forest
 _LEAVES = 8192  # of one of its trees, which bounds the file's size and the time to score
 _COMPACT_LEAVES = 128
 _MOST_DRAWS = 400_000  # of one tree's bootstrap
+_DRAWS = 8_000  # rows that the neighbours' centres are made from
+_CENTRES = 400
+_COMPACT_CENTRES = 128
 _RARE_POWER = 0.5  # 0 would leave classes as they are, and 1 make them weigh the same
 _MOST_RARE_WEIGHT = 50.0
 
@@ -80,6 +84,22 @@ def extra_trees(sample: Sample, seed: int, compact: bool) -> Chain:
     return scaling, forest_part(forest, sample.n_classes)
 
 
+def projected_neighbours(sample: Sample, seed: int, compact: bool) -> Chain:
+    """Kernel PCA and nearest neighbours, on cluster centres: quick to ask, and no row is kept."""
+    scaling = fit_scaling(sample.rows, log=True)
+    weights = _weights(sample)
+    draws = np.random.default_rng(seed).choice(len(weights), _DRAWS, p=weights / weights.sum())
+    parts, _ = fit_chain(
+        scaling.apply(sample.rows[draws]),
+        sample.classes[draws],
+        kernel_family="kpca",
+        seed=seed,
+        centres=_COMPACT_CENTRES if compact else _CENTRES,
+        n_classes=sample.n_classes,
+    )
+    return scaling, *parts
+
+
 def _forest_settings(seed: int, compact: bool) -> dict[str, int]:
     leaves = _COMPACT_LEAVES if compact else _LEAVES
     return {
@@ -95,4 +115,5 @@ MEMBERS: dict[str, Callable[[Sample, int, bool], Chain]] = {
     "boosted trees": boosted_trees,
     "random forest": random_forest,
     "extra trees": extra_trees,
+    "kpca-knn": projected_neighbours,
 }

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from flowjury.learning.jury_recipe import fit_jury
 from flowjury.learning.lesson import Lesson, Outcome
+from flowjury.learning.neighbour_recipe import OPTIONS, fit_neighbours
+from flowjury.learning.voting_recipe import fit_voting
 
 
 @dataclass(frozen=True)
@@ -17,4 +20,7 @@ class Recipe:
 
 RECIPES = {
     "jury": Recipe(fit_jury),
+    "voting": Recipe(fit_voting),
+    "pca-knn": Recipe(partial(fit_neighbours, "pca"), OPTIONS, one_hot=True, zero_fill=True),
+    "kpca-knn": Recipe(partial(fit_neighbours, "kpca"), OPTIONS, one_hot=True, zero_fill=True),
 }

@@ -84,11 +84,19 @@ def fit_weights(
         shares = np.tensordot(_normalised(positions), cast, axes=1)
         return (shares.argmax(axis=2) != cases[:, -1]) @ mass
 
-    def log_loss(positions: Matrix) -> Vector:
-        return -np.log(np.maximum(_normalised(positions) @ votes, _LEAST_PROBABILITY)) @ mass
+    def soft_loss(positions: Matrix) -> Vector:
+        return _surprise(_normalised(positions) @ votes) @ mass
 
-    found = (swarm or ParticleSwarm()).minimise(error_rate if hard else log_loss, n_jurors)
+    found = (swarm or ParticleSwarm()).minimise(error_rate if hard else soft_loss, n_jurors)
     return found._replace(position=_normalised(found.position))
+
+
+def log_loss(shares: Matrix, truth: Codes, row_weights: Vector) -> float:
+    return float(np.average(_surprise(shares[np.arange(len(truth)), truth]), weights=row_weights))
+
+
+def _surprise(probability: Matrix) -> Matrix:
+    return -np.log(np.clip(probability, _LEAST_PROBABILITY, 1))
 
 
 def _normalised(positions: Matrix) -> Matrix:

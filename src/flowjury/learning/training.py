@@ -94,6 +94,9 @@ def fit_model(
     rows = np.bincount(codes).tolist()
     training = Training(method, seed, rows, attack_types, outcome.choices, _validation(outcome))
     usual = np.quantile(lesson.rows[codes == 0], 0.5, axis=0, method="lower")
+    if outcome.kept is not None:
+        encoder = Encoder(tuple(encoder.features[column] for column in outcome.kept))
+        usual = usual[outcome.kept]
     return Model(unit, classes, encoder, outcome.vote, usual, training)
 
 
@@ -185,8 +188,8 @@ def _fit_encoder(frame: pl.DataFrame, recipe: Recipe) -> Encoder:
 
 def _numbered(values: pl.Series) -> Codes:
     """Codes in order of first appearance, which no renaming changes."""
-    first = pl.int_range(pl.len()).min().over("value")
-    codes = values.to_frame("value").select(first.rank("dense") - 1)
+    first = pl.col("index").min().over("value")
+    codes = values.to_frame("value").with_row_index().select(first.rank("dense") - 1)
     return codes.to_series().to_numpy().astype(np.intp)
 
 

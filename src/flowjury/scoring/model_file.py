@@ -30,14 +30,13 @@ MAX_PARTS = 256  # in all jurors together
 
 # kind -> its module under flowjury.scoring, and its class
 PARTS = {
-    "columns": ("scaling", "Columns"),
     "kernel_projection": ("kernels", "KernelProjection"),
     "linear_projection": ("kernels", "LinearProjection"),
     "neighbours": ("neighbours", "Neighbours"),
     "novelty": ("novelty", "Novelty"),
-    "perceptron": ("perceptron", "Perceptron"),
+    "layer": ("perceptron", "Layer"),
     "scaling": ("scaling", "Scaling"),
-    "support_vectors": ("support_vectors", "SupportVectors"),
+    "softmax": ("perceptron", "Softmax"),
     "trees": ("trees", "Trees"),
 }
 

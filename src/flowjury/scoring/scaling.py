@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from flowjury.scoring.checks import check_array, check_indices, check_width, require
+from flowjury.scoring.checks import check_array, require
 from flowjury.scoring.part import Matrix
 
 SCALERS = ("standard", "minmax", "robust")
@@ -62,25 +62,3 @@ def fit_scaling(rows: Matrix, scaler: str = "standard", *, log: bool = False) ->
         raise ValueError(f"scaler must be one of {', '.join(SCALERS)}, not {scaler!r}")
     flat = (low == high) | (scale < 10 * np.finfo(np.float64).eps)
     return Scaling(np.array(centre, np.float64), np.where(flat, 1.0, scale).astype(np.float64), log)
-
-
-@dataclass(frozen=True, eq=False)
-class Columns:
-    """Some of the columns."""
-
-    kind: ClassVar[str] = "columns"
-
-    kept: NDArray[np.int64]
-    n_inputs: int
-
-    def __post_init__(self) -> None:
-        check_width("n_inputs", self.n_inputs)
-        check_array("kept", self.kept, np.int64, (None,))
-        check_indices("kept", self.kept, self.n_inputs)
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.kept)
-
-    def apply(self, rows: Matrix) -> Matrix:
-        return rows.take(self.kept, axis=1)

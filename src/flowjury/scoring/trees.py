@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from flowjury.core.compiled import kernel
 from flowjury.scoring.checks import check_array, check_indices, check_width, require
 from flowjury.scoring.part import Matrix
+from flowjury.scoring.perceptron import softmax
 from flowjury.scoring.threads import in_slices
 
 Ints = NDArray[np.int32]
@@ -80,13 +81,9 @@ class Trees:
         layout = self._layout
 
         def score(part: slice) -> None:
-            sums = np.empty((self.n_outputs, len(rows[part]) + _BLOCK))
+            sums = np.empty((self.n_outputs, len(rows[part])))
             _sum_trees(rows[part], *layout, self.values, self.target, self.base, sums)
-            sums = sums[:, :-_BLOCK]
-            if self.softmax:
-                sums = np.exp(sums - sums.max(axis=0))
-                sums /= sums.sum(axis=0)
-            out[part] = sums.T
+            out[part] = (softmax(sums) if self.softmax else sums).T
 
         in_slices(score, len(rows), _SLICE)
         return out
@@ -147,7 +144,7 @@ def _sum_trees(
     base: NDArray[np.float64],
     sums: Matrix,
 ) -> None:
-    """Fill `sums`, which is (outputs, rows + a block). Unsigned indices spare a test for -1."""
+    """Fill `sums`, which is (outputs, rows). Unsigned indices spare a test for -1."""
     block = np.zeros((rows.shape[1], _BLOCK), np.float32)
     ruled_out = np.empty(_BLOCK, np.uint32)
     reached = np.empty(_BLOCK, np.int32)
