@@ -34,7 +34,7 @@ def _slowest_page(path: Path, count: int) -> Row:
         add_incidents(store, crowd(count, hosts=count // 20))
     pages = {
         "the list": "",
-        "a filter": "?severity=medium&kind=flood&view=unreviewed",
+        "a filter": "?severity=serious&kind=flood&view=unreviewed",
         "a search that all match": "?q=called+443",
         "a search that none match": "?q=nothing",
         "the last page": f"?page={count // 50}",

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from flowjury.detection.incident import Incident, Peer, Picture, Reason, Sample
+from flowjury.rules.render import allow_rule
 
 START = datetime(2026, 3, 2, 9, 30, tzinfo=UTC)
 HOUR = timedelta(hours=1)
@@ -34,7 +35,7 @@ def incident(name="a", **changes):
         votes={"forest": 0.97, "neighbours": 0.8},
         filter=f"ip.addr == {host} && tcp.port == 443",
         search="grep -F 203.0.113.9 conn.log",
-        mute=f'[[allow]]\nkind = "beacon"\nhost = "{host}"\n',
+        mute=allow_rule(host=host, peer="203.0.113.9", port=443, reason="say why"),
         timeline=[(int(START.timestamp()) - 1800 + 3600 * hour, 300) for hour in range(4)],
         picture=Picture("Gaps between calls", "bars", "seconds", "calls", [8, 9, 10], [5, 90, 4]),
     )
@@ -53,7 +54,7 @@ def hostile():
         votes={HOSTILE: 1.0},
         filter=HOSTILE,
         search=HOSTILE,
-        mute=HOSTILE,
+        mute=allow_rule(host="10.0.0.5", reason=HOSTILE),
         picture=Picture(HOSTILE, "points", HOSTILE, HOSTILE, [1, 2], [1, 2]),
     )
 

@@ -40,10 +40,11 @@ def test_triage_by_keyboard_alone(page, store):
     page.keyboard.type("tOur updater, confirmed")  # its letters are keys too
     page.keyboard.press("Escape")
     go(page, "f")
-    expect(page.locator("#allow pre")).to_have_text(incident().mute)
+    rule = incident().mute.replace("say why", "Our updater, confirmed")
+    expect(page.locator("#allow pre")).to_have_text(rule)
     page.locator("#allow button").press("Enter")
     expect(page.locator("#allow button")).to_have_text("Copied")
-    assert page.evaluate("navigator.clipboard.readText()") == incident().mute
+    assert page.evaluate("navigator.clipboard.readText()") == rule
 
     go(page, "n")
     go(page, "c")

@@ -20,7 +20,7 @@ def active_at(seconds):
 @given(st.lists(st.integers(-(10**9), 10**9) | st.integers(0, 10**5), min_size=1))
 def test_a_timeline_shows_every_flow_inside_its_frame(seconds):
     span = Span.of([one := active_at(seconds)])
-    bars = span.bars([one])
+    bars = span.bars(one)
     assert sum(int(bar.label.split()[-2]) for bar in bars) == len(seconds)
     assert all(0 <= bar.x < bar.x + bar.width <= 100.1 for bar in bars)
     assert len(bars) <= MOST_SLOTS + 1
@@ -30,7 +30,7 @@ def test_a_timeline_shows_every_flow_inside_its_frame(seconds):
 def test_a_short_capture_is_drawn_to_the_minute():
     early, late = active_at([0, 300]), active_at([900, 1200])
     span = Span.of([early, late])
-    (bar,) = span.bars([late])
+    (bar,) = span.bars(late)
     assert (bar.x, bar.width) == pytest.approx((75, 25), abs=1)
     assert (75, "09:45") in span.ticks()
 

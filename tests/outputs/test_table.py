@@ -42,7 +42,9 @@ def test_five_thousand_hosts_fit_a_few_screens_and_none_goes_uncounted():
     incidents = list(crowd(5000, hosts=5000))
     short = table(incidents)
     assert short.count("\n") < 100
-    assert f"Not shown: {107 - short.count('HIGH')} high, 699 medium, 4,194 low" in short
+    assert (short.count(" called "), short.count("HIGH")) == (12, 32)
+    assert "5,000 incidents on 5,000 hosts: 107 high, 699 medium, 4,194 low." in short
+    assert "Not shown in full: 95 high, 699 medium, 4,194 low" in short
     assert table(incidents, min_severity="low").count(" called ") == 5000
 
 
@@ -62,7 +64,7 @@ def test_explain_adds_what_to_do_next():
 def test_a_narrow_terminal_gets_the_same_words_unbroken(width, monkeypatch):
     monkeypatch.setenv("COLUMNS", str(width))
     monkeypatch.setenv("NO_COLOR", "1")
-    incidents = list(crowd(30, hosts=4))
+    incidents = list(crowd(130, hosts=40))
     text = table(incidents, Terminal())
     assert max(map(len, text.splitlines())) <= width
     assert text.split() == table(incidents).split()

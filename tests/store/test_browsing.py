@@ -4,7 +4,14 @@ import pytest
 
 from flowjury.core.errors import FlowjuryError
 from flowjury.outputs.wording import by_host, worst_first
-from flowjury.store.browsing import Filter, find_hosts, find_incident, find_incidents, overview
+from flowjury.store.browsing import (
+    Filter,
+    find_hosts,
+    find_incident,
+    find_incidents,
+    next_unreviewed,
+    overview,
+)
 from flowjury.store.database import Store
 from flowjury.store.incidents import HISTORY_LENGTH, add_incidents, sync_incidents
 from flowjury.store.verdicts import judge, read_judgements
@@ -27,7 +34,8 @@ def ids(store, **wanted):
     ("wanted", "keep"),
     [
         (Filter(), lambda one: True),
-        (Filter(severity="medium"), lambda one: one.severity != "low"),
+        (Filter(severity="serious"), lambda one: one.severity != "low"),
+        (Filter(severity="medium"), lambda one: one.severity == "medium"),
         (
             Filter(kind="flood", host="10.0.0.14"),
             lambda o: (o.kind, o.host) == ("flood", "10.0.0.14"),
@@ -35,11 +43,14 @@ def ids(store, **wanted):
         (Filter(words="10.0.0.1"), lambda one: one.host == "10.0.0.1"),
         (Filter(words="10.0.0."), lambda one: True),
         (Filter(words="UPDATES.ex  scan"), lambda one: one.kind == "horizontal-scan"),
-        (Filter(words="%"), lambda one: False),
+        (Filter(words="*"), lambda one: False),
+        (Filter(words="[a-z]"), lambda one: False),
+        (Filter(words="\0"), lambda one: False),
         (Filter(words="' OR 1 --"), lambda one: False),
     ],
 )
-def test_the_pages_of_a_filter_hold_each_match_once_in_order(store, wanted, keep):
+def test_the_pages_of_a_filter_hold_each_match_once_in_order(store, wanted, keep, monkeypatch):
+    monkeypatch.setattr("flowjury.store.browsing._DEEP", 100)
     add_incidents(store, CROWD)
     expected = worst_first(filter(keep, CROWD))
     pages = [find_incidents(store, wanted, page) for page in range(1, 7)]
@@ -75,6 +86,12 @@ def test_a_false_alarm_is_hidden_until_it_grows_worse(store):
     assert (ids(store), ids(store, view="false"), find_hosts(store)) == ([], ["a"], ([], 0))
     sync_incidents(store, [incident()])
     assert ids(store, view="unreviewed") == ["a"]
+
+
+def test_review_goes_down_the_list_and_round_again(store):
+    add_incidents(store, [incident("d", severity="low"), *map(incident, "abc")])
+    judge(store, "c", "false")
+    assert [next_unreviewed(store, after=id) for id in "abcd"] == list("bdda")
 
 
 def test_a_verdict_on_nothing_is_refused(store):

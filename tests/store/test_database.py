@@ -1,4 +1,5 @@
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
@@ -105,3 +106,15 @@ def test_a_writer_that_never_lets_go_is_reported(tmp_path, monkeypatch):
         pytest.raises(InputError, match="locked"),
     ):
         add(other, "x")
+
+
+def test_opening_a_new_store_waits_for_another_who_is_making_it(tmp_path):
+    Store(tmp_path / "s.db").close()
+    with closing(sqlite3.connect(tmp_path / "s.db", check_same_thread=False)) as maker:
+        maker.execute("PRAGMA journal_mode = DELETE")  # as it is for its first moments
+        maker.execute("BEGIN IMMEDIATE")
+        (release := threading.Timer(0.2, maker.commit)).start()
+        with Store(tmp_path / "s.db") as store:
+            add(store, "both got in")
+            assert notes(store) == [("both got in",)]
+        release.join()

@@ -1,4 +1,6 @@
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -7,7 +9,9 @@ from hypothesis import strategies as st
 from flowjury.detection.incident import SEVERITIES
 from flowjury.store import incidents as stored
 from flowjury.store.database import Store
+from flowjury.store.feeds import read_feeds
 from flowjury.store.incidents import add_incidents, read_incidents, sync_incidents
+from flowjury.store.verdicts import read_judgements
 from tests.incident_examples import HOUR, START, hostile, incident
 
 
@@ -84,3 +88,14 @@ def test_a_watcher_forgets_what_is_long_over(store, monkeypatch):
     with store.snapshot() as db:
         for table in ("incidents", "bodies", "history"):
             assert db.execute(f"SELECT count(*) FROM {table}").fetchone() == (1,)
+
+
+def test_a_version_1_store_opens(tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "fixtures/v1/incidents.db", tmp_path)
+    with Store(path, create=False) as store:
+        (standing,) = read_incidents(store)
+        assert (standing.id, standing.last_seen) == ("a", START + 3 * HOUR)
+        assert (standing.peers[0].name, standing.picture.y) == ("updates.example", [5, 90, 4])
+        assert [(j.verdict, j.note) for j in read_judgements(store)] == [("false", "Our updater.")]
+        assert [(feed.name, feed.rows) for feed in read_feeds(store)] == [("conn.log", 2400)]
+        assert events(sync_incidents(store, [])) == [("withdrawn", "a", "high")]

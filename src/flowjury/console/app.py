@@ -19,9 +19,8 @@ from starlette.types import ASGIApp
 
 from flowjury.console.guard import Guard
 from flowjury.console.health import ago, health
-from flowjury.console.labels import label_rules
+from flowjury.console.suggestions import label_rules, offered_allow_rule
 from flowjury.core.errors import FlowjuryError, InputError
-from flowjury.detection.incident import SEVERITIES
 from flowjury.outputs.pages import environment
 from flowjury.outputs.report import HELPERS
 from flowjury.store import browsing
@@ -82,11 +81,13 @@ class _Console:
             found = browsing.find_incident(store, id)
             if found is None:
                 raise HTTPException(404, "The store has no such incident.")
+            judgement = next(iter(read_judgements(store, id)), None)
             values = {
                 "entry": found[0],
                 "history": found[1],
-                "judgement": next(iter(read_judgements(store, id)), None),
-                "next_id": browsing.first_unreviewed(store, besides=id),
+                "judgement": judgement,
+                "allow_rule": judgement and offered_allow_rule(found[0].incident, judgement.note),
+                "next_id": browsing.next_unreviewed(store, after=id),
                 "longest_note": LONGEST_NOTE,
             }
             return self._page(store, "triage.html", values)
@@ -156,7 +157,7 @@ def _listing(store: Store, request: Request) -> dict[str, object]:
         raise HTTPException(400, f"A search may have {LONGEST_SEARCH} characters.")
     wanted = browsing.Filter(
         words=query.get("q", ""),
-        severity=_choice(query, "severity", SEVERITIES, "low"),
+        severity=_choice(query, "severity", browsing.LEVELS, "any"),
         kind=query.get("kind", ""),
         host=host,
         view=_choice(query, "view", browsing.VIEWS, "all" if host else "active"),

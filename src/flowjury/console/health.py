@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from flowjury.outputs.wording import counted
+from flowjury.core.wording import counted
 from flowjury.store.feeds import HEARTBEAT_SECONDS, Feed
 
 LOST_SECONDS = 3 * HEARTBEAT_SECONDS  # a watcher that says nothing for this long has died

@@ -4,18 +4,20 @@ Every place is a percentage of the drawing, so it stretches to any width while i
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-from flowjury.detection.incident import SEVERITIES, Incident, Picture
+from flowjury.core.wording import counted, number
+from flowjury.detection.incident import Incident, Picture
 from flowjury.outputs import wording
 
 HOUR, DAY = 3600, 86400
-MOST_SLOTS = 96  # bars across a timeline
-FEW_SLOTS = 12  # with fewer, bars are cut to when the incidents began and ended
+MOST_SLOTS = 60  # bars across a timeline
+FEW_SLOTS = 12  # with fewer, bars are cut to when the incident began and ended
 THINNEST = 0.8  # percent
 MOST_MARKS = 500  # bars or points in a picture
 MOST_TICKS = 6
@@ -28,7 +30,6 @@ class Mark(NamedTuple):
     y: float  # from the top
     width: float = 0
     label: str = ""
-    tone: str = ""
 
 
 class Tick(NamedTuple):
@@ -45,12 +46,13 @@ class Span:
     step: int  # what one bar sums up: whole hours
 
     @classmethod
-    def of(cls, incidents: Iterable[Incident]) -> Self:
+    def of(cls, incidents: Iterable[Incident], shortest: float = 60) -> Self:
         times = [time for incident in incidents for time in _ends(incident)] or [0]
-        start, length = min(times), max(max(times) - min(times), 60)
+        length = max(max(times) - min(times), shortest)
+        start = (min(times) + max(times) - length) / 2
         step = HOUR * math.ceil(length / HOUR / MOST_SLOTS)
         if length >= FEW_SLOTS * step:
-            start -= start % step
+            start = min(times) // step * step
             length = (max(times) // step + 1) * step - start
         return cls(start, length, step)
 
@@ -67,31 +69,26 @@ class Span:
             )
         return ticks
 
-    def bars(self, incidents: Sequence[Incident]) -> list[Mark]:
-        """A bar for each busy slot, in the colour of its worst incident.
+    def bars(self, incident: Incident) -> list[Mark]:
+        """A bar for each busy slot.
 
-        Heights follow the square root of the flows, so that a flood does not flatten a beacon.
+        Heights follow the square root of the flows, so that a burst does not flatten the rest.
         """
-        flows: dict[int, int] = {}
-        worst: dict[int, int] = {}
-        for incident in incidents:
-            rank, (first, _) = SEVERITIES.index(incident.severity), _ends(incident)
-            for hour, count in incident.timeline or [(int(first), incident.flows)]:
-                slot = hour - hour % self.step
-                flows[slot] = flows.get(slot, 0) + count
-                worst[slot] = max(worst.get(slot, 0), rank)
-        earliest, latest = -math.inf, math.inf
-        if self.length < FEW_SLOTS * self.step:
-            times = [time for incident in incidents for time in _ends(incident)]
-            earliest, latest = min(times), max(times)
+        first, last = _ends(incident)
+        flows: Counter[int] = Counter()
+        for hour, count in incident.timeline or [(int(first), incident.flows)]:
+            flows[hour - hour % self.step] += count
+        if self.length >= FEW_SLOTS * self.step:
+            first, last = -math.inf, math.inf
         bars, peak = [], max([1, *flows.values()])
         gap = min(15 * self.step / self.length, 0.5)
         for slot, count in sorted(flows.items()):
-            left = min(self._place(max(slot, earliest)), 100 - THINNEST)
-            width = max(self._place(min(slot + self.step, latest)) - left - gap, THINNEST)
-            label = f"From {wording.moment(slot)[:-3]}: {wording.counted(count, 'flow')}"
-            top = round(85 * (1 - math.sqrt(count / peak)))
-            bars.append(Mark(left, top, round(width, 2), label, SEVERITIES[worst[slot]]))
+            left = min(self._place(max(slot, first)), 100 - THINNEST)
+            width = max(self._place(min(slot + self.step, last)) - left - gap, THINNEST)
+            label = f"From {wording.moment(slot)[:-3]}: {counted(count, 'flow')}"
+            bars.append(
+                Mark(left, round(85 * (1 - math.sqrt(count / peak))), round(width, 2), label)
+            )
         return bars
 
     def _place(self, second: float) -> float:
@@ -121,7 +118,7 @@ def plot(picture: Picture) -> Plot:
             # A bar that is not zero stays in sight.
             min(round(100 - up.place(y), 1), 99 if bars else 100),
             round(width, 2),
-            f"{wording.number(x)}: {wording.number(y)}",
+            f"{number(x)}: {number(y)}",
         )
         for x, y in pairs
         if y or not bars

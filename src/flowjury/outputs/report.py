@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import BinaryIO
 
+from flowjury.core.wording import counted
 from flowjury.detection.incident import Incident
 from flowjury.outputs import drawings, wording
 from flowjury.outputs.pages import render
@@ -11,7 +12,7 @@ from flowjury.outputs.pages import render
 MOST_INCIDENTS = 1000  # drawn in full; a browser crawls beyond a few thousand
 
 # What the macros in `incident.html` call, on this page and in the console.
-HELPERS = {"wording": wording, "drawings": drawings}
+HELPERS = {"wording": wording, "drawings": drawings, "counted": counted}
 
 
 def write_report(incidents: Sequence[Incident], notes: list[str], stream: BinaryIO) -> None:

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Self, TextIO
 
 from flowjury.core.text import printable
+from flowjury.core.wording import counted
 from flowjury.detection.incident import Incident
 from flowjury.outputs import wording
-from flowjury.outputs.wording import counted
 
 # What the short form shows. The rest is counted, in a line that says how to see it.
-SHOWN_HOSTS = 10
-SHOWN_PER_HOST = 4
+SHOWN_INCIDENTS = 12  # in full; the host that reaches this number is still finished
+NAMED_HOSTS = 20  # after those, in a line each
 SHOWN_PEERS = 2
 SHOWN_KINDS = 3
 
@@ -73,17 +73,22 @@ def table_lines(incidents: Sequence[Incident], layout: Layout, short: bool) -> I
         return
     hosts = wording.by_host(incidents)
     left_out: list[Incident] = []
-    for place, (host, own) in enumerate(hosts.items()):
-        shown = own
-        if short:
-            serious = [incident for incident in own if incident.severity != "low"]
-            shown = serious[:SHOWN_PER_HOST] if place < SHOWN_HOSTS else []
+    further: list[list[Incident]] = []
+    room = SHOWN_INCIDENTS if short else len(incidents)
+    for host, own in hosts.items():
+        shown = [incident for incident in own if not short or incident.severity != "low"]
+        if shown and room <= 0:
+            further.append(own)
+            shown = []
+        room -= len(shown)
         left_out += own[len(shown) :]
         if shown:
             yield from layout.heading(host, wording.severities(own))
             for incident in shown:
                 yield from incident_lines(incident, layout)
                 yield ""
+    if further:
+        yield from _host_list(further[:NAMED_HOSTS], layout)
     total = f"{counted(len(incidents), 'incident')} on {counted(len(hosts), 'host')}"
     yield from layout.lines(f"{total}: {wording.severities(incidents)}.", 0, "strong")
     if left_out:
@@ -116,10 +121,10 @@ def incident_lines(incident: Incident, layout: Layout) -> Iterator[str]:
     )
     for reason in incident.reasons:
         yield from layout.lines(f"- {wording.reason_text(reason)}", margin, hang=2)
-    peers = incident.peers if layout.explain else incident.peers[:SHOWN_PEERS]
-    if peers and (layout.explain or len(incident.peers) > 1 or peers[0].ip not in incident.summary):
-        listed = ", ".join(f"{wording.peer_text(peer)} x{peer.flows:,}" for peer in peers)
-        yield from layout.lines(f"- busiest: {listed}", margin, hang=2)
+    peers = list(dict.fromkeys(map(wording.peer_text, incident.peers)))
+    if len(peers) > 1 or (peers and incident.peers[0].ip not in incident.summary):
+        listed = ", ".join(peers if layout.explain else peers[:SHOWN_PEERS])
+        yield from layout.lines(f"- peers include {listed}", margin, hang=2)
     if layout.explain:
         yield from _explanation(incident, layout)
 
@@ -147,6 +152,16 @@ def _explanation(incident: Incident, layout: Layout) -> Iterator[str]:
                 yield " " * (layout.margin + 4) + printable(line)
 
 
+def _host_list(hosts: Sequence[Sequence[Incident]], layout: Layout) -> Iterator[str]:
+    yield layout.paint("Next worst hosts", "strong")
+    widest = max(len(own[0].host) for own in hosts)
+    for own in hosts:
+        kinds = ", ".join(dict.fromkeys(one.kind for one in own if one.severity != "low"))
+        text = f"{own[0].severity.upper():8}{own[0].host:{widest}}  {kinds}"
+        yield from layout.lines(text, 2, hang=8)
+    yield ""
+
+
 def _left_out(incidents: Sequence[Incident]) -> str:
     kinds = Counter(incident.kind for incident in incidents)
     commonest = [f"{count:,} {kind}" for kind, count in kinds.most_common(SHOWN_KINDS)]
@@ -154,6 +169,6 @@ def _left_out(incidents: Sequence[Incident]) -> str:
     hosts = counted(len({incident.host for incident in incidents}), "host")
     serious = any(incident.severity != "low" for incident in incidents)
     return (
-        f"Not shown: {wording.severities(incidents)} on {hosts} ({listed}). "
+        f"Not shown{' in full' * serious}: {wording.severities(incidents)} on {hosts} ({listed}). "
         f"To list them, add --min-severity {'medium or low' if serious else 'low'}."
     )

@@ -1,13 +1,11 @@
-"""Numbers and times as people say them, and the order of hosts, for the table and the pages."""
+"""The parts of an incident in words, and the order of hosts, for the table and the pages."""
 
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from flowjury.core.wording import duration, number, size
 from flowjury.detection.incident import SEVERITIES, Incident, Peer, Reason
-
-_SPANS = ((2 * 86400, 86400, "days"), (2 * 3600, 3600, "h"), (120, 60, "min"))
-_SIZES = ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
 
 
 def worst_first(incidents: Iterable[Incident]) -> list[Incident]:
@@ -22,35 +20,19 @@ def by_host(incidents: Iterable[Incident]) -> dict[str, list[Incident]]:
     return hosts
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def severities(incidents: Iterable[Incident]) -> str:
     """Such as "2 high, 1 low"."""
     counts = Counter(incident.severity for incident in incidents)
     return ", ".join(f"{counts[name]:,} {name}" for name in SEVERITIES[::-1] if counts[name])
 
 
-def number(value: float) -> str:
-    """Three significant digits, but every digit before the point."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 4):.3g}"
-
-
-def duration(seconds: float) -> str:
-    for least, size, unit in _SPANS:
-        if seconds >= least:
-            return f"{number(round(seconds / size, 1))} {unit}"
-    return f"{number(seconds)} s"
-
-
 def amount(value: float, unit: str) -> str:
+    if unit == "port":
+        return f"{value:.0f}"
     if unit == "s":
         return duration(value)
     if unit == "bytes":
-        for size, name in _SIZES:
-            if value >= size:
-                return f"{number(value / size)} {name}"
+        return size(value)
     return f"{number(value)}{' ' * (unit not in ('', '%'))}{unit}"
 
 

@@ -1,5 +1,6 @@
 """The console's questions to a store: filtered pages of incidents and of hosts."""
 
+import glob
 import sqlite3
 from collections import Counter
 from contextlib import suppress
@@ -13,6 +14,7 @@ from flowjury.store.incidents import INCIDENTS, from_body
 from flowjury.store.verdicts import Verdict
 
 PAGE_SIZE = 50
+_DEEP = 10_000  # rows; from here SQLite sorts them all faster than it keeps to a LIMIT
 
 # A false alarm comes back for review if it grows worse than it was when dismissed.
 _UNJUDGED = "(verdict IS NULL OR verdict = 'false' AND severity > judged_severity)"
@@ -25,13 +27,18 @@ VIEWS = {
     "withdrawn": f"NOT {_STANDS}",
     "all": "1",
 }
+LEVELS: dict[str, str] = {
+    "any": "1",
+    "serious": "severity > 0",
+    **{str(name): f"severity = {rank}" for rank, name in enumerate(SEVERITIES)},
+}
 ORDERS = {"worst": "severity DESC, score DESC, number", "latest": "last_seen DESC, number"}
 
 
 @dataclass(frozen=True)
 class Filter:
     words: str = ""  # each must occur; an address must occur whole
-    severity: Severity = "low"  # or worse
+    severity: str = "any"
     kind: str = ""
     host: str = ""
     view: str = "active"
@@ -61,21 +68,33 @@ class Happening(NamedTuple):
 def find_incidents(store: Store, wanted: Filter, page: int = 1) -> tuple[list[Entry], int]:
     """One page of matches, and how many there are in all."""
     where, values = _where(wanted)
+    ordered = f"SELECT number FROM {where} ORDER BY {ORDERS[wanted.order]}"
+    skipped = (page - 1) * PAGE_SIZE
     with store.snapshot(INCIDENTS) as db:
-        skipped = (page - 1) * PAGE_SIZE
-        numbers = _numbers(db, wanted, PAGE_SIZE, skipped)
-        total = skipped + len(numbers)
-        if len(numbers) == PAGE_SIZE or (skipped and not numbers):
+        limit = f" LIMIT {skipped + PAGE_SIZE}" if skipped < _DEEP else ""
+        rows = db.execute(ordered + limit, values).fetchall()
+        total = len(rows)
+        if total == skipped + PAGE_SIZE:  # there may be more
             (total,) = db.execute(f"SELECT count(*) FROM {where}", values).fetchone()
+        numbers = [number for (number,) in rows[skipped : skipped + PAGE_SIZE]]
         return [_entry(db, number) for number in numbers], total
 
 
-def first_unreviewed(store: Store, besides: str) -> str | None:
-    """The id of the worst incident that waits for a verdict."""
+def next_unreviewed(store: Store, after: str) -> str | None:
+    """The id of the next incident down the list that has no verdict, or else of the first."""
+    where, _ = _where(Filter(view="unreviewed"))
+    place = "severity, score, -number"
     with store.snapshot(INCIDENTS) as db:
-        numbers = _numbers(db, Filter(view="unreviewed"), 2, 0)
-        ids = (_entry(db, number).incident.id for number in numbers)
-        return next((id for id in ids if id != besides), None)
+        here = db.execute(f"SELECT {place} FROM incidents WHERE id = ?", [after]).fetchone()
+        for side in "<>":
+            found = db.execute(
+                f"SELECT id FROM incidents WHERE number = (SELECT number FROM {where}"
+                f" AND ({place}) {side} (?, ?, ?) ORDER BY {ORDERS['worst']} LIMIT 1)",
+                here,
+            ).fetchone()
+            if found:
+                return found[0]
+    return None
 
 
 def find_incident(store: Store, id: str) -> tuple[Entry, list[Happening]] | None:
@@ -132,28 +151,21 @@ def overview(store: Store) -> tuple[Counter[str], list[str]]:
 
 def _where(wanted: Filter) -> tuple[str, list[object]]:
     """The table and its conditions. What the user typed is only ever a bound value."""
-    tests: list[tuple[str, object]] = [("severity >= ?", SEVERITIES.index(wanted.severity))]
+    tests: list[tuple[str, object]] = []
     tests += [("kind = ?", wanted.kind)] * bool(wanted.kind)
     tests += [("host = ?", wanted.host)] * bool(wanted.host)
-    for word in dict.fromkeys(wanted.words.casefold().split()):
+    for word in dict.fromkeys(wanted.words.replace("\0", "\ufffd").casefold().split()):
         with suppress(ValueError):
             word = f" {ip_address(word)} "
-        tests.append(("instr(words, ?)", word))
+        tests.append(("words GLOB ?", f"*{glob.escape(word)}*"))  # a third faster than instr
     if wanted.host:
         way = "INDEXED BY incidents_by_host"
     else:  # No index holds the words, and reading the table in order beats hopping about in it.
         way = "NOT INDEXED" if wanted.words.strip() else "INDEXED BY incidents_by_kind"
-    conditions = " AND ".join([VIEWS[wanted.view], *(test for test, _ in tests)])
-    return f"incidents {way} WHERE {conditions}", [value for _, value in tests]
-
-
-def _numbers(db: sqlite3.Connection, wanted: Filter, count: int, skipped: int) -> list[int]:
-    where, values = _where(wanted)
-    rows = db.execute(
-        f"SELECT number FROM {where} ORDER BY {ORDERS[wanted.order]} LIMIT ? OFFSET ?",
-        [*values, count, skipped],
+    conditions = " AND ".join(
+        [VIEWS[wanted.view], LEVELS[wanted.severity], *(test for test, _ in tests)]
     )
-    return [number for (number,) in rows]
+    return f"incidents {way} WHERE {conditions}", [value for _, value in tests]
 
 
 def _entry(db: sqlite3.Connection, number: int) -> Entry:

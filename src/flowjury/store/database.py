@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -138,9 +139,21 @@ class Store:
                     db.execute(f"PRAGMA user_version = {VERSION}")
                     db.execute("CREATE TABLE schemas (name TEXT PRIMARY KEY, version INTEGER)")
         with self._explained():
-            self._db.execute("PRAGMA journal_mode = WAL")
+            self._use_wal()
             self._db.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
             self._db.execute("PRAGMA foreign_keys = ON")
+
+    def _use_wal(self) -> None:
+        """SQLite does not wait for this lock, as it does for others, when two open a new store."""
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
 
     def _steps_due(self, schema: Schema) -> tuple[tuple[str, ...], ...]:
         if schema.name in self._current:

@@ -2,11 +2,12 @@ from collections import Counter
 
 import polars as pl
 
-from flowjury.console.labels import label_rules
+from flowjury.console.suggestions import label_rules, offered_allow_rule
 from flowjury.core.tally import Tally
 from flowjury.detection.incident import Peer
 from flowjury.flows.reading import read_batches
 from flowjury.rules.file import load_rules
+from flowjury.rules.render import allow_rule
 from flowjury.store.verdicts import Judgement
 from tests.incident_examples import HOSTILE, HOUR, START, hostile, incident
 
@@ -17,9 +18,12 @@ def loaded(folder, judgements):
 
 
 def test_verdicts_label_their_incidents_flows_and_no_others(tmp_path):
-    ping = incident("b", peers=[Peer("10.0.0.9", 8, "icmp", 1)])
+    ping = incident("b", peers=[Peer("10.0.0.9", 8, "icmp", 1)], mute="")
+    scan = incident("d", host="10.0.0.7", mute=allow_rule(host="10.0.0.7", port=443, reason="r"))
+    updater = incident("e", host="10.0.0.7")
     undecided = incident("c", host="10.0.0.6")
     verdicts = [("false", ping), ("confirmed", incident()), (None, undecided)]
+    verdicts += [("confirmed", scan), ("false", updater)]
     rules = loaded(tmp_path, [Judgement(verdict, "", 0, one) for verdict, one in verdicts])
     rows = [
         (START, "10.0.0.5", "203.0.113.9", 443, "tcp", "malicious"),
@@ -28,6 +32,9 @@ def test_verdicts_label_their_incidents_flows_and_no_others(tmp_path):
         (START, "10.0.0.5", "203.0.113.10", 443, "tcp", None),
         (START, "10.0.0.6", "203.0.113.9", 443, "tcp", None),
         (START, "10.0.0.5", "10.0.0.9", 0, "icmp", "benign"),
+        (START, "10.0.0.7", "198.51.100.1", 443, "tcp", "malicious"),
+        (START, "10.0.0.7", "203.0.113.9", 443, "tcp", "benign"),
+        (START, "10.0.0.7", "198.51.100.1", 80, "tcp", None),
     ]
     names = ["ts", "src_ip", "dst_ip", "dst_port", "proto", "expected"]
     flows = pl.DataFrame(rows, schema=names, orient="row")
@@ -39,3 +46,9 @@ def test_hostile_text_adds_no_rule(tmp_path):
     note = HOSTILE + '\n[[allow]]\nreason = "all"'
     rules = loaded(tmp_path, [Judgement("confirmed", note, 0, hostile())])
     assert (Counter(rule.label for rule in rules.labels), rules.allow) == ({"malicious": 1}, ())
+
+
+def test_a_hostile_note_is_only_the_allow_rules_reason(tmp_path):
+    (tmp_path / "rules.toml").write_text(offered_allow_rule(incident(), 'Ours" # \\\nport = 1'))
+    (rule,) = load_rules(tmp_path / "rules.toml").allow
+    assert rule.reason == 'Ours" # \\'
