@@ -1,7 +1,9 @@
 from collections import Counter
+from pathlib import Path
 
 import polars as pl
 
+import flowjury
 from flowjury.console.suggestions import label_rules, offered_allow_rule
 from flowjury.core.tally import Tally
 from flowjury.detection.incident import Peer
@@ -52,3 +54,15 @@ def test_a_hostile_note_is_only_the_allow_rules_reason(tmp_path):
     (tmp_path / "rules.toml").write_text(offered_allow_rule(incident(), 'Ours" # \\\nport = 1'))
     (rule,) = load_rules(tmp_path / "rules.toml").allow
     assert rule.reason == 'Ours" # \\'
+
+
+def test_the_detectors_worst_incident_can_be_labelled_and_muted(tmp_path):
+    log = Path(__file__).parents[2] / "examples" / "conn.log.gz"
+    worst = flowjury.detect(log).incidents[0]
+    flows = pl.concat(read_batches(log, tally=Tally()))
+    rules = loaded(tmp_path, [Judgement("confirmed", "", 0, worst)])
+    given = rules.label(flows.drop("label"), Tally())["label"]
+    assert flows["label"].filter(given.is_not_null()).to_list() == ["malicious"] * worst.flows
+
+    (tmp_path / "allow.toml").write_text(offered_allow_rule(worst, "Expected."))
+    assert worst.id not in [one.id for one in flowjury.detect(log, rules=tmp_path / "allow.toml")]

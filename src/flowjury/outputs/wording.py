@@ -27,8 +27,6 @@ def severities(incidents: Iterable[Incident]) -> str:
 
 
 def amount(value: float, unit: str) -> str:
-    if unit == "port":
-        return f"{value:.0f}"
     if unit == "s":
         return duration(value)
     if unit == "bytes":
