@@ -15,6 +15,7 @@ _HOMES = {
     "read_flows": "flowjury.api.flows",
     "reproduce": "flowjury.api.reproduce",
     "train": "flowjury.api.train",
+    "watch": "flowjury.api.watch",
 }
 __all__ = list(_HOMES)
 

@@ -76,6 +76,7 @@ CELL = np.dtype(
         ("duration", "<i8"),  # milliseconds
         ("size_sum", "<i8"),  # of each flow's `sent`, in SIZE_STEPS
         ("size_squares", "<i8"),
+        ("reply_sum", "<i8"),  # of each flow's `received`, likewise
         ("starts", "<u2", (STARTS,)),  # the latest distinct seconds, from 1, falling; then zeros
     ],
     align=True,
@@ -125,6 +126,7 @@ def absorb(cell: Any, other: Any) -> None:
     cell.duration += other.duration
     cell.size_sum += other.size_sum
     cell.size_squares += other.size_squares
+    cell.reply_sum += other.reply_sum
 
     ours, theirs = lot(cell), lot(other)
     for word in range(3):  # twin rows differ in their uid alone

@@ -38,7 +38,8 @@ _CHANNEL = np.dtype(
         ("rate", "f4"),  # flows a second in that busiest cell
         ("seconds", "f4"),  # the flows' durations, added up
         ("longest", "f4"),
-        ("size_spread", "f4"),  # standard deviation of log2(bytes sent per flow)
+        ("size_spread", "f4"),  # standard deviation of log2(bytes sent per answered flow)
+        ("typical_reply", "f4"),  # geometric mean of the bytes received per answered flow
         ("port", "u2"),
         ("known", "u2"),
         ("service", "u2"),
@@ -51,6 +52,7 @@ _NEEDS = {
     "sent": c.SENT,
     "size_spread": c.SENT,
     "received": c.RECEIVED,
+    "typical_reply": c.RECEIVED,
     "packets_out": c.PACKETS_OUT,
     "packets_in": c.PACKETS_IN,
     "seconds": c.DURATION,
@@ -207,7 +209,7 @@ def _sum_up(cells: c.Cells, rows: Any, bounds: Any, records: Any, times: Any, ga
         out.peer = c.address_key(cell.peer_hi, cell.peer_lo)
         out.port, out.proto, out.flags = cell.port, cell.proto, cell.flags & _SIDES
         out.first, out.last, out.source_port = 1 << 62, -1 << 62, cell.sample_port
-        duration = longest = size_sum = size_squares = 0
+        duration = longest = spoke = size_sum = size_squares = reply_sum = 0
         for index in range(len(own)):
             cell = cells[own[index]]
             times[index], ending = cell.hour, cell.flags & c.OUTCOME
@@ -231,11 +233,16 @@ def _sum_up(cells: c.Cells, rows: Any, bounds: Any, records: Any, times: Any, ga
                 out.peak, out.rate = cell.flows, rate
             duration += cell.duration
             longest = max(longest, np.int64(cell.longest))
-            size_sum += cell.size_sum
-            size_squares += cell.size_squares
+            if ending <= c.ANSWERED:
+                spoke += cell.flows
+                size_sum += cell.size_sum
+                size_squares += cell.size_squares
+                reply_sum += cell.reply_sum
         out.seconds, out.longest = duration / 1000, longest / 1000
-        variance = size_squares / out.flows - (size_sum / out.flows) ** 2
+        spoke = max(spoke, 1)
+        variance = size_squares / spoke - (size_sum / spoke) ** 2
         out.size_spread = np.sqrt(max(variance, 0.0)) / c.SIZE_STEPS
+        out.typical_reply = 2.0 ** (reply_sum / spoke / c.SIZE_STEPS) - 1
         sort(times, len(own))
         for index in range(len(own)):
             out.hours += index == 0 or times[index] != times[index - 1]

@@ -154,6 +154,7 @@ def _fill(
         )
         size = int(np.log2(sent + 1) * c.SIZE_STEPS) if sent > 0 else 0
         cell.size_sum, cell.size_squares = size, size * size
+        cell.reply_sum = int(np.log2(received + 1) * c.SIZE_STEPS) if received > 0 else 0
 
         length = 0
         while uids[at + length]:

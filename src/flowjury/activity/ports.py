@@ -1,13 +1,15 @@
-"""What ports are ordinarily for. These are standard and widely deployed services, never malware's."""
+"""What ports are ordinarily for: standard and widely deployed services, and nothing else."""
 
 from collections.abc import Iterable
 
 import polars as pl
 
+from flowjury.activity.cell import SERVICES
 from flowjury.activity.intake import ICMP, TCP, UDP
 
 WEB = (80, 443)
-ALTERNATE_WEB = (8000, 8008, 8080, 8081, 8088, 8443, 8880, 8888, 9443)
+SECOND_WEB = (8080, 8443)
+SPARE_WEB = (8000, 8008, 8081, 8088, 8880, 8888, 9443)
 DNS = (53, 853)
 MAIL_TRANSFER = (25, 465, 587)
 # Housekeeping that runs on timers and fails harmlessly: names, time, leases, discovery, logging.
@@ -68,14 +70,19 @@ def among(ports: Iterable[int]) -> pl.Expr:
     return (is_tcp | is_udp) & port.is_in(list(ports)).fill_null(False)
 
 
-# 1 for a port that no common service uses, 0.5 for a spare web port, else 0.
+_web_unproven = ~pl.col("service").is_in([SERVICES.index(name) + 1 for name in ("http", "ssl")])
+
+# 1 for a port that no common service uses, 0 for one that some does, and between for the web's
+# other ports: more where the sensor did not see the web spoken there.
 oddness = (
     pl.when(port.is_null() | ~(is_tcp | is_udp) | port.is_in(_BOTH))
     .then(0.0)
     .when(is_tcp & port.is_in(_TCP) | is_udp & (port.is_in(_UDP) | port.is_between(*TRACEROUTE)))
     .then(0.0)
-    .when(is_tcp & port.is_in(ALTERNATE_WEB))
-    .then(0.5)
+    .when(is_tcp & port.is_in(SECOND_WEB))
+    .then(0.4 + 0.25 * _web_unproven)
+    .when(is_tcp & port.is_in(SPARE_WEB))
+    .then(0.625 + 0.25 * _web_unproven)
     .otherwise(1.0)
     .cast(pl.Float32)
 )

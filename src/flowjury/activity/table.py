@@ -1,6 +1,7 @@
 """The activity table: add batches, merge tables, let old hours go."""
 
 import struct
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -64,23 +65,22 @@ class Activity:
         distinct, numbers = np.unique(hours, return_inverse=True)
         return dict(zip(distinct.tolist(), map(int, np.bincount(numbers, flows)), strict=True))
 
-    def keep_hours(self, first: int, last: int) -> None:
-        """Forget every hour outside `first` to `last`, inclusive."""
+    def drop_hours(self, hours: Collection[int]) -> None:
         cells, folded = self.settled()
-        self._keep((cells["hour"] >= first) & (cells["hour"] <= last))
-        self._folded = folded[(folded["hour"] >= first) & (folded["hour"] <= last)]
+        self._keep(~np.isin(cells["hour"], list(hours)))
+        self._folded = folded[~np.isin(folded["hour"], list(hours))]
 
     def shards(self, count: int) -> list["Activity"]:
         """Split by host. The same host falls in the same shard of any table."""
-        shards = [Activity(capped=self._capped) for _ in range(count)]
+
         parts = self.settled()
         places = [
             ((part["host_hi"] ^ part["host_lo"]) * np.uint64(0x9E3779B97F4A7C15) >> 32) % count
             for part in parts
         ]
-        for index, shard in enumerate(shards):
-            shard._include(parts[0][places[0] == index], parts[1][places[1] == index])
-        return shards
+        return [
+            Activity.of(parts[0][places[0] == n], parts[1][places[1] == n]) for n in range(count)
+        ]
 
     def to_bytes(self) -> bytes:
         cells, folded = self.settled()
@@ -95,8 +95,13 @@ class Activity:
         if magic != _MAGIC or len(data) != _HEADER.size + (count + folded) * c.CELL.itemsize:
             raise FlowjuryError("the stored activity is damaged")
         cells = np.frombuffer(data, np.uint8, offset=_HEADER.size).copy().view(c.CELL)
+        return cls.of(cells[:count], cells[count:])
+
+    @classmethod
+    def of(cls, cells: c.Cells, folded: c.Cells) -> "Activity":
+        """A table of any part of what `settled` gave."""
         activity = cls()
-        activity._include(cells[:count], cells[count:])
+        activity._include(cells, folded)
         return activity
 
     def _include(self, cells: c.Cells, folded: c.Cells) -> None:

@@ -34,7 +34,7 @@ flowjury train labelled.csv --label class -o site.fjm
 """
 
 
-def build_app() -> App:
+def build_app(chosen: str | None = None) -> App:
     app = App(
         name="flowjury",
         help=f"Find compromised hosts in flow logs and packet captures.\n\n{EXAMPLES}",
@@ -46,7 +46,9 @@ def build_app() -> App:
         suppress_keyboard_interrupt=False,
     )
     for place, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(f"flowjury.cli.{name}:{name}", name=name, help=summary, sort_key=place)
+        # A summary given here hides the command's own help, which has its examples.
+        listed = None if name == chosen else summary
+        app.command(f"flowjury.cli.{name}:{name}", name=name, help=listed, sort_key=place)
     app.register_install_completion_command()
     return app
 
@@ -54,7 +56,7 @@ def build_app() -> App:
 def main(arguments: list[str]) -> int:
     """Run one command and give its exit status."""
     try:
-        status = build_app()(arguments)
+        status = build_app(next(iter(arguments), None))(arguments)
         sys.stdout.flush()
     except (FlowjuryError, CycloptsError) as error:
         say(f"flowjury: {error}")

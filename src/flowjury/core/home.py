@@ -11,13 +11,8 @@ from numpy.typing import NDArray
 from flowjury.core.addresses import Network, in_networks
 from flowjury.core.errors import FlowjuryError
 
-PRIVATE = tuple(
-    map(
-        ip_network,
-        ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16", "127.0.0.0/8")
-        + ("100.64.0.0/10", "fc00::/7", "fe80::/10", "::1/128"),
-    )
-)
+_PRIVATE_V4 = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 169.254.0.0/16 127.0.0.0/8"
+PRIVATE = tuple(map(ip_network, [*_PRIVATE_V4.split(), "fc00::/7", "fe80::/10", "::1/128"]))
 # Not one machine: multicast, broadcast, and the blank address of a host that has none yet.
 GROUPS = tuple(
     map(ip_network, ("224.0.0.0/4", "255.255.255.255/32", "0.0.0.0/32", "ff00::/8", "::/128"))

@@ -74,15 +74,21 @@ def share(what: str, part: float, whole: float, usual: str) -> Reason:
     return Reason(what, round(100 * part / max(whole, 1), 1), "%", usual)
 
 
-# A port that no common service uses, unless much of this network does.
-odd_port = col("odd_port") * (1 - 0.5 * ((col("port_users") - 2.0) / 8).clip(0, 1))
+# A port that no common service uses, unless many hosts here use it with other peers.
+odd_port = col("odd_port") * (
+    1 - 0.5 * ((col("port_users") - 1.0 * col("users") - 1) / 8).clip(0, 1)
+)
+
+
+# Most of what the host does outside. A desktop has other business; a compromised device may not.
+preoccupied = col("flows") * 2 > col("outside_flows")
 
 
 def circumstances(found: Row) -> list[Reason]:
     """The reasons behind `odd_port`, `rare` and `popular`, for a finding on one channel."""
     reasons = []
     if found["odd_port"] == 1 and not found["peer_home"]:
-        reasons.append(Reason("port of no common service", found["port"], "", "such as 443"))
+        reasons.append(Reason(f"common services that use port {found['port']}", 0, "", ""))
     if found["rare"] >= 0.5 or found["popular"]:
         reasons.append(
             Reason("hosts that use this peer", found["users"], "", "many, for a service")

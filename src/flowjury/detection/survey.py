@@ -1,6 +1,6 @@
 """What only the whole network can tell: who else uses a peer, who serves, when the link was down.
 
-Every count is of hosts or of their channels, so surveys of different hosts simply add up.
+Every count is of hosts at home or of their channels, so surveys of different hosts add up.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from flowjury.activity import cell as c
 from flowjury.activity.channels import Channels
+from flowjury.activity.ports import UPKEEP, among
 
 col = pl.col
 
@@ -27,19 +28,18 @@ on_a_timer = (col("beats") >= 8) & (col("steadiness") >= 0.85)
 
 @dataclass(frozen=True)
 class Survey:
-    peers: pl.DataFrame  # peer, users, timers (hosts that call it on a timer), known_since
+    peers: pl.DataFrame  # peer, users, timers (users on a timer), known_since, a_user
     nets: pl.DataFrame  # net, net_users
     ports: pl.DataFrame  # proto, port, port_users: outside, and answered
     servers: pl.DataFrame  # host, port, clients: at home, and answering
     slots: pl.DataFrame  # slot, up, down: working channels that got an answer, and that did not
     hosts: int  # that got an answer from outside
-    start: int  # of the first flow, in microseconds
 
     @classmethod
     def of(cls, channels: Channels) -> "Survey":
         frame = channels.frame.lazy()
         hosts, answered = col("host").n_unique(), col("answered") > 0
-        reached = frame.filter(outbound, answered)
+        reached = frame.filter("host_home", outbound, answered)
         served = frame.filter(answered, col("inbound") | col("peer_home")).select(
             "port",
             host=pl.when("inbound").then("host").otherwise("peer"),
@@ -48,12 +48,13 @@ class Survey:
         )
         peers, nets, ports, servers, count = pl.collect_all(
             [
-                frame.filter(originated)
+                frame.filter("host_home", originated)
                 .group_by("peer")
                 .agg(
                     users=hosts,
-                    timers=(outbound & answered & on_a_timer).sum(),
+                    timers=(outbound & answered & on_a_timer & ~among(UPKEEP)).sum(),
                     known_since=col("first").min(),
+                    a_user=col("host").min(),
                 ),
                 reached.group_by("net").agg(net_users=hosts),
                 reached.group_by("proto", "port").agg(port_users=hosts),
@@ -62,15 +63,15 @@ class Survey:
             ],
             engine="in-memory",
         )
-        start = channels.frame["first"].to_numpy().min(initial=1 << 62)
-        return cls(peers, nets, ports, servers, _slots(channels), count.item(), int(start))
+
+        return cls(peers, nets, ports, servers, _slots(channels), count.item())
 
     @classmethod
     def merged(cls, parts: Sequence["Survey"]) -> "Survey":
         def added(name: str, *keys: str) -> pl.DataFrame:
             frame = pl.concat([getattr(part, name) for part in parts])
             totals = [
-                col(column).min() if column == "known_since" else col(column).sum()
+                col(column).min() if column in ("known_since", "a_user") else col(column).sum()
                 for column in frame.columns[len(keys) :]
             ]
             return frame.group_by(keys).agg(totals)
@@ -82,7 +83,6 @@ class Survey:
             added("servers", "host", "port"),
             added("slots", "slot"),
             sum(part.hosts for part in parts),
-            min(part.start for part in parts),
         )
 
     def outages(self) -> NDArray[np.int64]:

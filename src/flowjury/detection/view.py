@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
 from flowjury.activity import ports
 from flowjury.activity.channels import Channels
-from flowjury.detection.survey import Survey, excused_failures, originated
+from flowjury.detection.survey import Survey, excused_failures, originated, outbound
 
 col = pl.col
 
@@ -26,9 +27,10 @@ class View:
     reply    a server's packets, logged as if they opened a flow
     upkeep   DNS, time, leases, discovery or traceroute
     users, net_users, port_users   hosts that use the peer, its /24 and its outside port
-    rare     0 to 1: no other host uses the peer's network, and there are others who could
-    popular  0 to 1: several hosts use the peer
-    newcomer nobody used the peer in the log's first hours
+    rare     0 to 1: no other host uses the peer, few use its /24, and there are others who could
+    popular  0 to 1 as several hosts use the peer, and up to 1.5 for a crowd
+    outside_flows   all that the host opened to the outside, upkeep aside
+    unknown_for   seconds that the host was on the network before anybody used the peer
     """
 
     frame: pl.DataFrame
@@ -54,9 +56,13 @@ class View:
                 ),
                 upkeep=ports.among(ports.UPKEEP)
                 | ports.is_udp & col("port").is_between(*ports.TRACEROUTE).fill_null(False),
-                rare=(pl.max_horizontal("users", "net_users") <= 1) * crowd,
-                popular=((col("users") - 1.0) / POPULAR).clip(0, 1),
-                newcomer=(col("known_since") - survey.start > 2 * 3600e6).fill_null(False),
+                rare=(col("users") == 1) * (1.2 - 0.1 * col("net_users")).clip(0.3, 1) * crowd,
+                popular=((col("users") - 1.0) / POPULAR).clip(0, 1)
+                + (col("users") / CROWD).log10().clip(0, 0.5),
+                outside_flows=(col("flows") * (outbound & ~ports.among(ports.UPKEEP)))
+                .sum()
+                .over("host"),
+                unknown_for=(col("known_since") - col("first").min().over("host")) / 1e6,
             )
             .collect(engine="in-memory")
         )
@@ -79,10 +85,12 @@ class View:
     def inbound(self) -> pl.LazyFrame:
         return self.frame.lazy().filter("inbound")
 
-    @property
+    @cached_property
     def timer_rarity(self) -> float:
         """1 where a timer of one host's own is remarkable, falling where many hosts have one."""
-        lone = self.survey.peers.filter(col("users") == 1, col("timers") > 0).height
+        timers = self.survey.peers.filter(col("users") == 1, col("timers") > 0)
+        # One bot's hundreds of timers say nothing of the other hosts.
+        lone = int(timers.group_by("a_user").len()["len"].clip(0, 3).sum())
         return min(max(LONE_TIMERS * self.survey.hosts, 10) / max(lone, 1), 1)
 
     def with_clients(self, findings: pl.LazyFrame, on: Iterable[int] | None) -> pl.LazyFrame:

@@ -20,6 +20,7 @@ from flowjury.detection.behaviour import (
     col,
     each,
     odd_port,
+    preoccupied,
     share,
 )
 from flowjury.detection.incident import Reason
@@ -32,7 +33,7 @@ class Beacon(Behaviour):
     steadiness: float = 0.85  # the share of intervals near the median; random events give 0.44
     seconds: float = 300  # a batch of downloads is regular too, but soon over
     jitter: float = 0.03  # the clock and the network blur an honest timer by less
-    fast_period: float = 45  # seconds; software that needs news sooner holds a connection open
+    fast_period: float = 60  # seconds; software that needs news sooner holds a connection open
     reply_bytes: float = 50_000  # per call; more is a download
 
     kind = "beacon"
@@ -54,25 +55,37 @@ class Beacon(Behaviour):
         )
         # Kept up, and not a short run that chance or a burst of work could give.
         sustained = (col("beats") >= 20) & (col("flows") * col("period") >= 1800)
-        uniform = (col("size_spread") < 1).fill_null(True)
-        heavy = (col("received") > self.reply_bytes * col("flows")).fill_null(False)
+        # Mostly one size: a command or its output now and then is allowed for.
+        uniform = (3 - col("size_spread")).clip(0, 1).fill_null(1)
+        heavy = (col("typical_reply") > self.reply_bytes).fill_null(False)
         blurred = sustained & (col("jitter") >= self.jitter) & (col("steadiness") >= 0.95)
-        fast = sustained & (col("period") <= self.fast_period)
+        # Fully at the fast period, and not at all from five times it, where honest timers crowd.
+        fast = sustained * (1 - (col("period") / (1.1 * self.fast_period)).log(4.5)).clip(0, 1)
+        brief = (col("seconds") * 2 < col("flows") * col("period")).fill_null(True)
         # One service behind several addresses: the host keeps the same time with each of them.
-        mirrored = pl.len().over("host", "port", (col("period").log(1.1)).round()) > 2
+        twins = pl.len().over("host", "port", col("period").log(1.1).round())
+        mirrored = twins > 2
         neighbours = pl.len().over("host", "net") > 1
-        # Many hosts that take up a new peer together are an outbreak, not a service.
-        shared = col("popular") * ~col("newcomer")
+        # An old timer would have shown itself sooner. Hosts that take up a new peer together, or
+        # a few that blur the same timer, are an outbreak and not a service.
+        new = (col("unknown_for") > pl.max_horizontal(2 * col("period"), 1200)) & (twins == 1)
+        few = (col("users") <= view.survey.hosts / 8) & (col("jitter") >= 2 * self.jitter)
+        outbreak = (
+            (col("users") >= 3) & (col("timers") >= 0.8 * col("users")) & (new | blurred & few)
+        )
         return timers.with_columns(
             blurred=blurred,
             points=SUPPORT
-            + 0.5 * (sustained & uniform)
+            + 0.5 * sustained * uniform
             + 2.25 * odd_port
-            + 1.5 * (blurred & uniform)
-            + 1.5 * (fast & uniform)
-            + 2.0 * col("rare") * view.timer_rarity * uniform
-            + 1.0 * (col("newcomer") & (col("users") >= 3))
-            - 1.5 * shared * (1 - 0.8 * col("odd_port"))
+            + 1.5 * blurred * uniform
+            + 1.5 * fast * uniform * (0.5 + 0.5 * brief)
+            + pl.max_horizontal(
+                1.6 * col("rare") * view.timer_rarity * uniform,
+                0.75 * (preoccupied & sustained & (col("users") <= 1)),
+            )
+            + new * (0.5 * col("rare") + 1.5 * outbreak * sustained)
+            - 1.5 * col("popular") * ~outbreak * (1 - 0.8 * col("odd_port"))
             - 1.0 * ((mirrored | neighbours) & (col("odd_port") < 1))
             - 1.5 * heavy
             - 1.0 * ports.is_icmp,

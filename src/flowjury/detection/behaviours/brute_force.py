@@ -26,8 +26,8 @@ _LOGIN_SERVICES = [SERVICES.index(name) + 1 for name in ("ssh", "rdp", "ftp")]
 
 @dataclass(frozen=True)
 class BruteForce(Behaviour):
-    attempts: float = 25  # answered, within one hour; a person mistypes a few times
-    busy_attempts: float = 150  # for mail, files and databases, whose clients reconnect a lot
+    attempts: float = 25  # answered, and most of them in one hour; a person mistypes a few times
+    busy_attempts: float = 40  # for mail, files and databases, whose clients reconnect a lot
     bytes_per_attempt: float = 12_000  # a refused login carries no more than its handshake
     seconds_per_attempt: float = 60
 
@@ -42,12 +42,20 @@ class BruteForce(Behaviour):
         least = pl.when(login).then(self.attempts).otherwise(self.busy_attempts)
         # A monitor or a scheduled job logs in on an exact timer, for as long as the log runs.
         scheduled = on_a_timer & (col("period") >= 25) & (col("jitter") < 0.03) & (col("hours") > 3)
-        own_client = ~login & ~col("inbound") & ((col("hours") > 6) | (col("size_spread") > 1))
+        own_client = (
+            ~login
+            & ~col("inbound")
+            & (
+                (col("hours") > 6) & (col("unknown_for") < 1200)
+                | (col("size_spread") > 1)
+                | (col("users") > 2) & (col("peak") < 150)
+            )
+        )
         guesses = view.frame.lazy().filter(
             ports.is_tcp,
             login | ports.among(ports.BUSY_LOGIN),
             ~col("folded"),
-            pl.min_horizontal("answered", "peak") >= least,
+            pl.min_horizontal("answered", 1.5 * col("peak")) >= least,
             (col("sent") > 0).fill_null(True),
             (col("sent") + col("received") <= self.bytes_per_attempt * col("answered")).fill_null(
                 True

@@ -32,7 +32,7 @@ class BulkUpload(Behaviour):
     needs = (1, 0, "sent")
 
     def find(self, view: View) -> pl.LazyFrame:
-        odd = (col("odd_port") == 1) & ports.is_tcp
+        odd = (col("odd_port") > 0.5) & ports.is_tcp
         uploads = view.outbound.filter(
             col("answered") > 0,
             col("sent") >= pl.when(odd).then(self.odd_port_bytes).otherwise(self.sent_bytes),

@@ -21,6 +21,7 @@ from flowjury.detection.view import View
 @dataclass(frozen=True)
 class DnsVolume(Behaviour):
     queries: float = 3000  # an hour, to one server; hard browsing makes about a thousand
+    idle_queries: float = 600  # an hour, where they far outnumber the connections that follow
     long_queries: float = 500  # in all, where they are long enough to carry data
     query_bytes: float = 90  # on average; ordinary names make about 40
     clients: float = 3  # a host that answers this many machines is a resolver
@@ -41,8 +42,11 @@ class DnsVolume(Behaviour):
         dns = view.originated.filter(
             ports.is_udp, col("port") == 53, col("answered") * 2 > col("flows")
         )
+        idle = (col("peak") >= self.idle_queries) & (
+            col("answered") > 2.5 * self.idle_queries + col("outside_flows")
+        )
         heavy = dns.with_columns(asked=pl.len().over("host")).filter(
-            (hourly >= self.queries) | long, col("asked") < self.servers
+            (hourly >= self.queries) | idle | long, col("asked") < self.servers
         )
         found = gather(
             heavy,

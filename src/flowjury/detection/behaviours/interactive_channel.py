@@ -27,6 +27,7 @@ class InteractiveChannel(Behaviour):
     seconds: float = 300  # the longest connection; a request is over in less
     packets: float = 20  # a connection that was merely left open has fewer
     reply_packet_bytes: float = 600  # on average; downloads and streams fill their packets
+    typing_rate: float = 0.03  # packets a second; a keep-alive sends about one a minute
 
     kind = "interactive-channel"
     techniques = ("T1219", "T1571")
@@ -34,6 +35,12 @@ class InteractiveChannel(Behaviour):
     needs = (1, 0, "longest")
 
     def find(self, view: View) -> pl.LazyFrame:
+        # Typing and its echo: much busier than a keep-alive, in packets that are nearly empty.
+        typed = (
+            (col("packets_out") > self.typing_rate * col("seconds"))
+            & (col("sent") + col("received") < 700 * (col("packets_out") + col("packets_in")))
+            & (col("seconds") >= 4 * self.seconds)
+        ).fill_null(False)
         lines = view.outbound.filter(
             ports.is_tcp,
             ~col("upkeep"),
@@ -43,16 +50,15 @@ class InteractiveChannel(Behaviour):
             (col("sent") > 0).fill_null(True),
             (col("received") <= self.reply_packet_bytes * col("packets_in")).fill_null(True),
         )
-        # Typing and its echo: much busier than a keep-alive, in packets that are nearly empty.
-        typed = (col("packets_out") > 0.1 * col("seconds")) & (
-            col("sent") < 300 * col("packets_out")
-        )
-        long = col("longest") >= 6 * self.seconds
+        # A shell is the reverse of a client: the peer asks in few bytes, and the host answers.
+        telling = typed | (col("odd_port") > 0) & (col("sent") > 100_000)
+        reverse = ((col("sent") * 1.5 > col("received")) & telling).fill_null(False)
         return each(lines).with_columns(
             points=0.5
-            + 0.5 * long
+            + 0.5 * ((col("longest") >= 6 * self.seconds) | typed)
             + 2.5 * odd_port
-            + col("rare") * (0.4 + 1.6 * (typed & long).fill_null(False)) * view.timer_rarity
+            + 0.45 * reverse
+            + col("rare") * view.timer_rarity * (0.4 + 0.4 * typed + 0.9 * (reverse & typed))
             - col("popular") * (1 - 0.8 * col("odd_port"))
         )
 

@@ -25,7 +25,9 @@ class PeerRotation(Behaviour):
     peers: float = 6  # failing, in as many networks; one service's addresses lie together
     attempts: float = 2  # at each: a call tries its candidates once
     seconds: float = 600  # between the first and last attempt at each
-    web_peers: float = 10  # blocked adverts and trackers fail too
+    single_peers: float = 200  # tried only once; a day of calls leaves some dozens
+    web_peers: float = 12  # blocked adverts and trackers fail too
+    web_attempts: float = 30  # at each, for fewer of them to count: nothing asks a tracker so often
 
     kind = "peer-rotation"
     techniques = ("T1008", "T1568")
@@ -36,22 +38,26 @@ class PeerRotation(Behaviour):
     needs = (12, 600, "flows")
 
     def find(self, view: View) -> pl.LazyFrame:
+        recurring = (col("failed") >= self.attempts) & (col("span") >= self.seconds)
+        # A peer-to-peer bot tries each of its hundreds of peers once, on that peer's own port.
+        own_port = (col("odd_port") == 1) & (pl.len().over("host", "port") <= 3)
+        sprayed = own_port & (own_port.sum().over("host") >= self.single_peers)
         failing = view.outbound.filter(
             ports.is_tcp | ports.is_udp,
             ~col("upkeep"),
             ~ports.among(ports.MAIL_TRANSFER),
-            col("failed") >= self.attempts,
             col("failed") * 2 > col("flows"),
-            col("span") >= self.seconds,
             # Where other hosts get answers from that network, it is a service having a bad day.
             (col("net_users") <= 1) | (col("odd_port") == 1),
-        )
+        ).filter(recurring | sprayed)
         found = gather(
             failing,
             [],
             peers=col("peer").n_unique(),
             nets=col("net").n_unique(),
-            odd_nets=col("net").filter(col("odd_port") > 0).n_unique(),
+            odd_nets=col("net")
+            .filter((col("odd_port") > 0) | (col("failed") >= self.web_attempts))
+            .n_unique(),
             failed=col("failed").sum(),
         )
         enough = (col("odd_nets") >= self.peers) | (col("nets") >= self.web_peers)
@@ -62,10 +68,8 @@ class PeerRotation(Behaviour):
         )
 
     def describe(self, found: Row) -> Account:
-        return (
-            f"kept trying {found['peers']:,} peers that mostly do not answer, for {duration(found['span'])}",
-            [
-                Reason("networks with a failing peer", found["nets"], "", f"under {self.peers:g}"),
-                share("attempts that failed", found["failed"], found["flows"], "under 10%"),
-            ],
-        )
+        peers = f"{found['peers']:,} peers that mostly do not answer"
+        return f"kept trying {peers}, for {duration(found['span'])}", [
+            Reason("networks with a failing peer", found["nets"], "", f"under {self.peers:g}"),
+            share("attempts that failed", found["failed"], found["flows"], "under 10%"),
+        ]

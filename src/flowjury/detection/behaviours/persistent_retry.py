@@ -15,6 +15,7 @@ from flowjury.detection.behaviour import (
     each,
     growth,
     odd_port,
+    preoccupied,
     share,
 )
 from flowjury.detection.view import View
@@ -44,11 +45,12 @@ class PersistentRetry(Behaviour):
             ~col("upkeep"),
         )
         outside = ~col("peer_home")
+        new = (col("unknown_for") > 1200) & (col("failed") >= 5 * self.failures)
         return each(retries).with_columns(
             points=1.75
             + 1.5 * odd_port * outside
             + 0.75 * growth(col("failed"), 50, 1)
-            + 0.25 * col("rare") * outside
+            + outside * (0.3 * preoccupied + col("rare") * (0.15 + 1.2 * new))
             - col("popular") * (1 - 0.8 * col("odd_port") * outside)
             - 0.5 * (col("peer_home") | ports.is_udp)
         )
