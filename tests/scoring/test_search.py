@@ -50,6 +50,19 @@ def test_votes_among_ties_and_zero_vectors_match_brute_force(distance, seed, col
         np.testing.assert_allclose(shares[:, place], brute_shares(distances, votes, k), atol=1e-9)
 
 
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-60, 0), (1e60, 0), (1, 1e7)])
+def test_the_scan_of_many_columns_loses_no_neighbour(unit, offset):
+    random = np.random.default_rng(2)
+    points = random.normal(size=(1200, 30))
+    points[600:] = points[:600] + random.normal(size=(600, 30)) * 1e-7  # too near for float32
+    points[:300] += offset
+    rows = np.vstack([random.normal(size=(150, 30)), points[::9] + 1e-8, np.full((1, 30), 1e20)])
+    index = NeighbourIndex(points * unit)
+    distances, _ = index.nearest(rows * unit, 3)
+    assert "_scan" in vars(index)
+    np.testing.assert_allclose(distances, np.sort(cdist(rows * unit, points * unit))[:, :3], 1e-12)
+
+
 def test_distances_that_differ_only_by_rounding_tie():
     model = Neighbours(np.array([[0.1], [0.3]]), np.eye(2), 1, "euclidean")
     assert 0.2 - 0.1 != 0.3 - 0.2

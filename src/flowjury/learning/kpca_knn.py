@@ -175,8 +175,8 @@ def _check(setting: Setting, family: str, n_rows: int) -> None:
         if (value := getattr(setting, name)) not in values:
             raise FlowjuryError(f"{family}-knn has no {name} {value!r}; use {', '.join(values)}")
     for name, most in {"components": MAX_COMPONENTS, "neighbours": MAX_NEIGHBOURS}.items():
-        if not 1 <= (count := getattr(setting, name)) <= most:
-            raise FlowjuryError(f"{name} must be from 1 to {most:,}, not {count}")
+        if type(count := getattr(setting, name)) is not int or not 1 <= count <= most:
+            raise FlowjuryError(f"{name} must be from 1 to {most:,}, not {count!r}")
     if n_rows < setting.neighbours:
         raise FlowjuryError(
             f"{setting.neighbours} neighbours need at least {setting.neighbours} training rows, "

@@ -57,11 +57,11 @@ def line_chart(
     *,
     levels: Mapping[str, float] | None = None,
     title: str = "",
-    floors: Mapping[str, float] | None = None,
+    limits: Mapping[str, tuple[float, float]] | None = None,
 ) -> Figure:
     """Panels side by side, by their titles. Lines of one name share a colour and a legend entry.
 
-    `levels` are named horizontal lines. A panel named in `floors` shows nothing below that value.
+    `levels` are named horizontal lines. `limits` fixes the y axis of the panels that it names.
     """
     with _styled():
         figure = Figure((1.4 + 3.7 * len(panels), 3.9))
@@ -80,9 +80,8 @@ def line_chart(
                 legend[name] = axes.axhline(level, color="#666666", ls=dashes, lw=1, zorder=1)
             if all(np.asarray(line.x).dtype.kind in "iu" for line in lines):
                 axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-            if floors and heading in floors:
-                top = axes.dataLim.y1
-                axes.set_ylim(floors[heading], top + 0.08 * (top - floors[heading]))
+            if limits and heading in limits:
+                axes.set_ylim(limits[heading])
             axes.set(title=heading, xlabel=x_label)
             axes.grid()
         figure.axes[0].set_ylabel(y_label)

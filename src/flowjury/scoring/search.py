@@ -1,15 +1,17 @@
 """Exact nearest-neighbour search under eight distances, each as SciPy defines it."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from flowjury.scoring import kd_tree
+from flowjury.scoring import tree_search
 from flowjury.scoring.distinct import distinct_rows
-from flowjury.scoring.kd_tree import Indices
+from flowjury.scoring.kd_tree import Indices, build_tree
 from flowjury.scoring.part import Matrix
 from flowjury.scoring.threads import in_slices
+from flowjury.scoring.tree_scan import Scan
 
 # Two distances tie when they differ by less than this share of their size. On the unit sphere,
 # where scaling a vector rounds it, so do two chords whose lengths differ by less than TIE_CHORD.
@@ -17,7 +19,10 @@ TIE_SHARE = 1e-9
 TIE_CHORD = 1e-12
 
 _LARGEST = 1e90  # coordinates are clipped here, so that sums of their cubes stay finite
-_SLICE = 2_048
+_SLICE = 1_024
+# The first rows show what share of its leaves the tree must visit. Past a point, a scan is quicker.
+_PROBE, _SCAN_COLUMNS, _SCAN_SHARE = 16, 6, 0.08
+_NO_FLOORS = np.empty((0, 0))
 
 
 def _on_sphere(rows: Matrix) -> Matrix:
@@ -39,15 +44,17 @@ class _Distance(NamedTuple):
 
 
 DISTANCES = {
-    "euclidean": _Distance(kd_tree.SQUARES, 2, lambda sums, _: np.sqrt(sums)),
-    "manhattan": _Distance(kd_tree.GAPS, 1, lambda sums, _: sums),
-    "minkowski": _Distance(kd_tree.CUBES, 3, lambda sums, _: np.cbrt(sums)),  # p = 3
-    "chebyshev": _Distance(kd_tree.LARGEST, 1, lambda sums, _: sums),
-    "cosine": _Distance(kd_tree.SQUARES, 1, lambda sums, _: sums / 2, _on_sphere, True),
-    "hamming": _Distance(kd_tree.UNEQUAL, 1, lambda sums, columns: sums / columns),
-    "jaccard": _Distance(kd_tree.UNEQUAL_SHARE, 1, lambda sums, _: sums, lambda x: 1.0 * (x != 0)),
+    "euclidean": _Distance(tree_search.SQUARES, 2, lambda sums, _: np.sqrt(sums)),
+    "manhattan": _Distance(tree_search.GAPS, 1, lambda sums, _: sums),
+    "minkowski": _Distance(tree_search.CUBES, 3, lambda sums, _: np.cbrt(sums)),  # p = 3
+    "chebyshev": _Distance(tree_search.LARGEST, 1, lambda sums, _: sums),
+    "cosine": _Distance(tree_search.SQUARES, 1, lambda sums, _: sums / 2, _on_sphere, True),
+    "hamming": _Distance(tree_search.UNEQUAL, 1, lambda sums, columns: sums / columns),
+    "jaccard": _Distance(
+        tree_search.UNEQUAL_SHARE, 1, lambda sums, _: sums, lambda x: 1.0 * (x != 0)
+    ),
     "correlation": _Distance(
-        kd_tree.SQUARES, 1, lambda sums, _: sums / 2, _centred_on_sphere, True
+        tree_search.SQUARES, 1, lambda sums, _: sums / 2, _centred_on_sphere, True
     ),
 }
 
@@ -69,8 +76,8 @@ class NeighbourIndex:
     """Points, ready to be searched. Equal points are stored once, and equal rows asked once.
 
     Cosine and correlation are Euclidean distances on the unit sphere. Where they are undefined (a
-    zero or a constant vector) they are 1. Like every tree, this one slows to a full scan on
-    unclustered points of more than about 15 columns.
+    zero or a constant vector) they are 1. A search costs little on few columns or clustered
+    points; on many unclustered columns its cost follows the number of points.
 
     Parameters
     ----------
@@ -94,7 +101,7 @@ class NeighbourIndex:
         self._weights = self._votes.sum(axis=1)
         if self._distance.spherical and (undefined := ~points.any(axis=1)).any():
             points = np.column_stack([points, undefined])  # at right angles to every row
-        self._tree = kd_tree.build_tree(points)
+        self._tree = build_tree(points)
 
     def nearest(self, rows: Matrix, k: int) -> tuple[Matrix, Indices]:
         """The distances to each row's k nearest points and their positions, both (n, k)."""
@@ -111,6 +118,10 @@ class NeighbourIndex:
         """One search for every K in the ascending `ks`. Equal rows are asked again."""
         votes = self._search(self._prepare(rows), self._weights, ks, listed=0)[2]
         return Votes(votes[:, :, 0], votes[:, :, 1])
+
+    @cached_property
+    def _scan(self) -> Scan:
+        return Scan(self._tree)
 
     def _prepare(self, rows: Matrix) -> Matrix:
         rows = np.asarray(rows, np.float64)
@@ -136,13 +147,31 @@ class NeighbourIndex:
         rule = self._distance.rule
         tolerance = (TIE_SHARE * self._distance.power, TIE_CHORD * self._distance.spherical)
 
-        def work(cut: slice) -> None:
+        def search(cut: slice, floors: Matrix = _NO_FLOORS) -> int:
             outputs = sums[cut], found[cut], votes[cut]
-            kd_tree.search(
-                self._tree, weights, self._votes, rule, tolerance, rows[cut], wanted, *outputs
+            return tree_search.search(
+                self._tree,
+                weights,
+                self._votes,
+                rule,
+                tolerance,
+                rows[cut],
+                floors,
+                wanted,
+                *outputs,
             )
 
-        in_slices(work, len(rows), _SLICE)
+        if (
+            rule == tree_search.SQUARES
+            and rows.shape[1] >= _SCAN_COLUMNS
+            and len(rows) > 4 * _PROBE
+        ):
+            share = search(slice(0, _PROBE)) / _PROBE / len(self._tree.leaves)
+            if share > _SCAN_SHARE:
+                scan = self._scan
+                in_slices(lambda cut: search(cut, scan.floors(rows[cut])), len(rows), scan.batch)
+                return sums, found, votes
+        in_slices(search, len(rows), _SLICE)
         return sums, found, votes
 
     def _with_copies(self, sums: Matrix, found: Indices) -> tuple[Matrix, Indices]:

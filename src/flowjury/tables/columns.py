@@ -6,11 +6,10 @@ from typing import NamedTuple
 import polars as pl
 
 from flowjury.core.errors import InputError
-from flowjury.flows.cells import convert_cells
+from flowjury.tables.numbers import AMBIGUOUS, as_numbers
 
 _STRAY_SHARE = 0.05  # up to this share of words among numbers are faults, not categories
-_FEW_CODES = 32  # numbers of up to this many values may be categories, beside named ones
-_AMBIGUOUS = r"^[-+]?\d{1,3},\d{3}$"
+_FEW_CODES = 32  # whole numbers of up to this many values may be categories, beside named ones
 
 
 class Typed(NamedTuple):
@@ -32,7 +31,7 @@ def as_feature(name: str, parts: list[pl.Series], place: Callable[[int], str]) -
     """Numbers if the cells are, bar a few. `place` says where a row of the whole column is."""
     texts = [part for part in parts if part.dtype == pl.String]
     spelled = pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().unique()
-    numbers = _numbers(spelled)
+    numbers = as_numbers(spelled)
     values = pl.concat(
         part.replace_strict(spelled, numbers, default=None, return_dtype=pl.Float64)
         if part.dtype == pl.String
@@ -44,7 +43,7 @@ def as_feature(name: str, parts: list[pl.Series], place: Callable[[int], str]) -
         return Typed(finite)
     unreadable = pl.concat(part.is_not_null() for part in parts) & values.is_null()
     text, strays = as_text(parts), int(unreadable.sum())
-    if (unclear := unreadable & text.str.contains(_AMBIGUOUS)).any():
+    if (unclear := unreadable & text.str.contains(AMBIGUOUS)).any():
         row = unclear.arg_true()[0]
         raise InputError(
             place(row),
@@ -53,15 +52,8 @@ def as_feature(name: str, parts: list[pl.Series], place: Callable[[int], str]) -
         )
     if strays < values.count() and strays <= max(1, _STRAY_SHARE * text.count()):
         return Typed(finite, unreadable)
-    if strays < values.count() and values.n_unique() > _FEW_CODES:
+    if strays < values.count() and (values.n_unique() > _FEW_CODES or (values % 1 > 0).any()):
         row = unreadable.arg_true()[0]
         cause = f"{name} holds numbers, but {strays:,} cells such as {text[row][:40]!r} are none"
         raise InputError(place(row), cause)
     return Typed(text)
-
-
-def _numbers(text: pl.Series) -> pl.Series:
-    """The flow readers' spellings, with signs, and UNSW-NB15's hexadecimal ports."""
-    sizes = convert_cells(text.str.strip_prefix("-"), pl.Float64)
-    hexadecimal = text.str.extract(r"^0x([0-9a-fA-F]{1,8})$").str.to_integer(base=16)
-    return (sizes * (1 - 2 * text.str.starts_with("-").cast(pl.Float64))).fill_null(hexadecimal)

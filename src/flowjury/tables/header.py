@@ -61,7 +61,8 @@ def find_header(name: str, lines: list[str]) -> Header:
         return Header(cells, separator, number + 1)
     while not cells[-1]:
         cells.pop()
-    if len(cells) in (41, 42, 43) and cells[1].lower() in ("tcp", "udp", "icmp"):
+    second = {row[1].strip().lower() for _, row in rows.values() if len(row) > 1}
+    if len(cells) in (41, 42, 43) and second & {"tcp", "udp", "icmp"}:
         return Header(nslkdd.COLUMNS[: len(cells)], separator, number)
     if len(cells) == len(_UNSW_NB15) and cells[0].count(".") == 3:
         return Header(_UNSW_NB15, separator, number)

@@ -10,16 +10,17 @@ import polars as pl
 from flowjury.core.errors import InputError
 from flowjury.core.tally import Tally
 from flowjury.flows.cells import UNSET
-from flowjury.flows.delimited import _read_with_care as read_with_care
+from flowjury.flows.delimited import read_with_care
 from flowjury.flows.diagnosis import binary_error
 from flowjury.flows.errors import DamagedError
+from flowjury.flows.frames import PARQUET, parquet_frames
 from flowjury.flows.layout import MAX_COLUMNS, Layout
 from flowjury.flows.ledger import ROW, Ledger
 from flowjury.flows.lines import LONG_LINE, MAX_LINE_BYTES, Lines, count_lines, decode
 from flowjury.flows.opening import as_utf8, peek
-from flowjury.flows.reading import _parquet_frames as parquet_frames
 from flowjury.flows.sources import Source
 from flowjury.tables.header import Header, find_header, tidy_names
+from flowjury.tables.numbers import decimal_mark, respelled
 from flowjury.tables.roles import is_named_apart
 
 MISSING = [*UNSET, "?"]
@@ -47,7 +48,7 @@ def read_pieces(source: Source, tally: Tally, log_lines: int | None = None) -> l
         return [_from_frame(source.frame, source.name, "frame")]
     with closing(source.blocks(tally)) as stored:
         head, blocks = peek(stored)
-        if head.startswith(b"PAR1"):
+        if head.startswith(PARQUET):
             with source.open() as stream:
                 frame = pl.concat(parquet_frames(stream, source, blocks))
             return [_from_frame(frame, source.name, "Parquet")]
@@ -60,7 +61,7 @@ def _text(blocks: Iterator[bytes], name: str, tally: Tally, log_lines: int | Non
     data, lines = bytearray(), 0
     try:
         for block in blocks:
-            if not data and b"\0" in block[:512]:
+            if not data and b"\0" in block[:512].split(b"\n")[0]:
                 raise binary_error(name, block)
             data += block
             lines += count_lines(block)
@@ -100,14 +101,20 @@ def _from_text(data: bytearray, name: str, tally: Tally) -> Iterator[Piece]:
     names, line = tidy_names(header.names), header.start
     at, size = sum(len(text) + 1 for text in head[: header.start]), _HEAD_BYTES
     schema: dict[str, pl.DataType] | None = None
+    mark = None
     while at < len(data) or schema is None:
         end = data.find(b"\n", at + size) + 1 or len(data)
         text = _without_comments(bytes(data[at:end]) or b"\n", header.form)
         lines = Lines.measure(text, count_lines(text), header.separator)
-        frame = _quickly(lines, header, schema) if schema else None
+        frame = _quickly(lines, header, schema) if schema and mark != "," else None
         if frame is None:
             frame = _carefully(lines, header, name, line, tally)
         columns = {key: frame[str(place)] for place, key in enumerate(names)}
+        texts = {key: cells for key, cells in columns.items() if cells.dtype == pl.String}
+        if not schema:
+            mark = decimal_mark(texts.values())
+        if mark:
+            columns |= {k: respelled(v, mark) for k, v in texts.items() if not is_named_apart(k)}
         yield Piece(name, header.form, columns, frame[ROW].cast(pl.Int64) + line + 1)
         schema = schema or {str(at): _kind(key, columns[key]) for at, key in enumerate(names)}
         at, size, line = end, _PIECE_BYTES, line + len(lines.lengths)

@@ -3,7 +3,9 @@
 from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import replace
+from functools import reduce
 from itertools import accumulate
+from operator import and_
 
 import polars as pl
 
@@ -32,7 +34,8 @@ def read_table(
 
     `label` names the column of classes, and `normal` the normal class, where their names are not
     the usual ones. The columns in `keep`, such as a model's inputs, are features whatever they
-    look like. Rows that cannot be used are counted in `tally`.
+    look like, and are found whatever their case and spacing.
+    Rows that cannot be used are counted in `tally`.
     """
     return assemble(read_sources(list_sources(inputs, tally), tally), tally, label, normal, keep)
 
@@ -67,6 +70,10 @@ def assemble(
         return pieces[at].place(row - starts[at])
 
     columns = _joined(pieces)
+    for name in sorted(set(keep) - set(columns)):
+        alike = [each for each in columns if plain_name(each) == plain_name(name)]
+        if len(alike) == 1 and alike[0] not in keep:
+            columns[name] = columns.pop(alike[0])
     title = _title(columns)
     label = _usual_label(columns, title) if label is None else find_column(label, columns)
     features, apart, left_out = {}, {}, {}
@@ -87,6 +94,10 @@ def assemble(
         if unreadable is not None and len(rows := (unreadable & usable).arg_true()):
             tally.skip("unreadable number", f"{place(rows[0])}, {name[:40]}", len(rows))
             usable &= ~unreadable
+    empty = reduce(and_, (values.is_null() for values in features.values()), usable)
+    if features and len(rows := empty.arg_true()):
+        tally.skip("row with no values", place(rows[0]), len(rows))
+        usable &= ~empty
     if not usable.any() or not features:
         lacks = "rows" if not usable.any() else "columns to learn from"
         raise InputError(pieces[0].name, " ".join([f"no {lacks}.", *tally.lines()[1:]]))

@@ -2,17 +2,19 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
 from flowjury.metrics.means import mean_interval
 from flowjury.outputs.charts import Line, line_chart
+from flowjury.scoring.part import Matrix
 from flowjury.studies.kpca_knn.data import Data
-from flowjury.studies.kpca_knn.protocol import RANDOM, SHARED
+from flowjury.studies.kpca_knn.protocol import ONE_TO_TEN, RANDOM, SHARED
 
 NAMES = {"linear": "PCA", "rbf": "RBF", "poly": "polynomial", "minmax": "min-max"}
 _AXES = {"neighbours": "K", "components": "Components"}
-_CLOSE_UP = "Ties shared, close up"
+_CLOSE = 0.8  # points of accuracy: the close-up leaves out larger differences
 
 
 class Plan(NamedTuple):
@@ -66,26 +68,38 @@ def caption(number: int) -> str:
 
 
 def draw_figure(number: int, results: pl.DataFrame, data: Data) -> Figure:
-    """Mean accuracy under each tie rule, with its 95% interval over the draws."""
-    plan, rows = FIGURES[number], rows_of(number, results)
-
-    def lines(ties: str) -> list[Line]:
-        found = []
-        for (name,), part in rows.filter(ties=ties).group_by(plan.lines, maintain_order=True):
-            by_x = part.group_by(plan.x).agg("accuracy").sort(plan.x)
-            mean, low, high = mean_interval(
-                100 * by_x["accuracy"].list.to_array(draws).to_numpy().T
-            )
-            found.append(Line(NAMES.get(name, name), by_x[plan.x].to_numpy(), mean, low, high))
-        return found
-
-    draws = results["draw"].n_unique()
-    shared = lines(SHARED)
+    """Mean accuracy under each tie rule, and its paired difference from the first line's."""
+    plan, x = FIGURES[number], np.array(ONE_TO_TEN)
+    shared, random = (_accuracies(number, results, ties) for ties in (SHARED, RANDOM))
+    first = next(iter(shared))
+    # Draws differ far more than settings do, and only paired differences show the latter.
+    gaps = {name: values - shared[first] for name, values in shared.items()}
+    close_up = f"Ties shared, minus {first} (close up)"
+    tables = {"Ties broken at random": random, "Ties shared": shared, close_up: gaps}
+    panels = {
+        heading: [Line(name, x, *mean_interval(values)) for name, values in table.items()]
+        for heading, table in tables.items()
+    }
+    levels = {"always normal": 100 * data.always_normal, "ceiling": 100 * data.ceiling}
+    means = [values.mean(axis=0) for values in (*shared.values(), *random.values())]
+    limits = dict.fromkeys(panels, _span(np.hstack([*means, *levels.values()])))
+    small = np.hstack([values.mean(axis=0) for values in gaps.values()])
+    limits[close_up] = _span(np.r_[1.3 * small[np.abs(small) < _CLOSE], -0.03, 0.03])
     return line_chart(
-        {"Ties broken at random": lines(RANDOM), "Ties shared": shared, _CLOSE_UP: shared},
-        _AXES[plan.x],
-        "Accuracy (%)",
-        levels={"always normal": 100 * data.always_normal, "ceiling": 100 * data.ceiling},
-        title=caption(number),
-        floors={_CLOSE_UP: 100 * rows.filter(ties=SHARED)["accuracy"].to_numpy().max() - 1.5},
+        panels, _AXES[plan.x], "Accuracy (%)", levels=levels, title=caption(number), limits=limits
     )
+
+
+def _accuracies(number: int, results: pl.DataFrame, ties: str) -> dict[str, Matrix]:
+    """Each line's accuracy in percent, as (draws, x)."""
+    plan = FIGURES[number]
+    rows = rows_of(number, results).filter(ties=ties).sort("draw", plan.x, maintain_order=True)
+    return {
+        NAMES.get(name, name): 100 * part["accuracy"].to_numpy().reshape(-1, len(ONE_TO_TEN))
+        for (name,), part in rows.group_by(plan.lines, maintain_order=True)
+    }
+
+
+def _span(values: Matrix) -> tuple[float, float]:
+    margin = 0.1 * np.ptp(values) or 1.0
+    return values.min() - margin, values.max() + margin
