@@ -7,8 +7,9 @@ from collections import Counter
 import polars as pl
 import pytest
 
+import flowjury
 from flowjury.core.schema import PROTOCOLS
-from tests.packets.craft import metered
+from tests.packets.craft import metered, pcap, talk
 
 # Each with its number of flows, as in docs/captures.md.
 CAPTURES = {
@@ -83,3 +84,27 @@ def test_captures_that_wireshark_rewrote(data, tmp_path, options):
         source, rewritten = data / "pcaps" / f"{name}.pcap", tmp_path / name
         subprocess.run(["editcap", *options.split(), source, rewritten], check=True)
         assert Counter(our_rows(rewritten)) == Counter(zeek_rows(source.with_suffix(".conn.log")))
+
+
+def test_acting_out_real_histories_gives_their_states(data):
+    """Logs of real networks reach corners of the state machine that the captures do not."""
+    logged = flowjury.read_flows(sorted((data / "captures").glob("*.log"))).filter(
+        pl.col("proto") == "tcp",
+        # Without "^", a responder speaks first only in logs of a Zeek too old to mark its flips.
+        pl.col("history").str.contains(r"^(\^[hadfr]|[SHADFR])[SHADFRTWshadfrtw]*$"),
+    )
+    kinds = logged.group_by("history", "state").len().sort("history", "state")
+    flags = {"S": "S", "H": "SA", "A": "A", "D": "PA 5", "F": "FA", "R": "RA"}
+    packets = []
+    for port, history in enumerate(kinds["history"], 30000):
+        steps = [f"{'<>'[c.isupper()]} {flags[c.upper()]}" for c in history if c.upper() in flags]
+        packets += talk(",".join(steps), (port, 80 if history[0] == "^" else 9999))
+    flows, _ = metered(pcap(packets), max_flows=1 << 16)
+    ours = flows.group_by(port=pl.max_horizontal("src_port", "dst_port").cast(pl.UInt32)).agg(
+        ours=pl.col("state").first()
+    )
+    both = kinds.with_row_index("port", 30000).join(ours, "port")
+    agreeing = both.filter(pl.col("ours") == pl.col("state"))
+    # Most of the rest are flows that old versions of Zeek called RSTOS0, and later ones OTH.
+    assert len(agreeing) >= 694
+    assert agreeing["len"].sum() > 0.999 * len(logged)

@@ -67,7 +67,7 @@ def _decode(
         found: Record = frames[number]
         # Every step sees a slice that ends where its packet does.
         frame = data[found.at : found.at + found.captured]
-        wire, layer, at, before = max(found.wire, found.captured) + 0, LINK + found.link, 0, count
+        wire, layer, at, before = max(found.wire, found.captured), LINK + found.link, 0, count
         cause = TOO_DEEP
         for depth in range(MAX_TUNNELS + 1):
             packet: Record = packets[count]
@@ -111,7 +111,7 @@ def _decode(
                 if not fault:
                     count += 1
                     if packet.proto == UDP:
-                        ports = (packet.src_port + 0, packet.dst_port + 0)
+                        ports = (packet.src_port, packet.dst_port)
                         packet.tunnel, layer, at = enter_udp(frame, 8, ports)
                 if fault or not packet.tunnel:
                     cause = fault
@@ -152,7 +152,7 @@ def _read_ip(
         packet.src_hi, packet.src_lo = be64(frame, at + 8), be64(frame, at + 16)
         packet.dst_hi, packet.dst_lo = be64(frame, at + 24), be64(frame, at + 32)
         packet.proto, total = byte(frame, at + 6), 40 + be16(frame, at + 4)
-        if total == 40 and packet.proto + 0 in (TCP, _HOP_BY_HOP):  # offloaded, or a jumbogram
+        if total == 40 and packet.proto in (TCP, _HOP_BY_HOP):  # offloaded, or a jumbogram
             total = 0
         start, identity, fragment = _skip_extensions(frame, at + 40, packet)
         if start < 0:
@@ -171,7 +171,7 @@ def _read_ip(
 @step
 def _skip_extensions(frame: Bytes, at: int, packet: Record) -> tuple[int, int, int]:
     """Follow IPv6's headers to the payload or a fragment: its offset, identity and word."""
-    while packet.proto + 0 in _EXTENSIONS:
+    while packet.proto in _EXTENSIONS:
         if at + 8 > len(frame):
             return -CUT_HEADER, 0, 0
         kind, units = packet.proto, byte(frame, at + 1)

@@ -69,6 +69,6 @@ def is_withdrawn_syn(flow: Record) -> bool:
     if flow.history[first] != S:
         return False
     for at in range(first, flow.letters):
-        if flow.history[at] + 0 in (R, H, A, F, G, I, Q):
+        if flow.history[at] in (R, H, A, F, G, I, Q):
             return flow.history[at] == R
     return False

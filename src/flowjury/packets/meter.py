@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from flowjury.core.schema import BATCH
 from flowjury.core.tally import Tally
 from flowjury.packets.causes import ORPHAN, PHRASES, SKIPS, UNKNOWN_LINK
 from flowjury.packets.decoding import Decoder
@@ -51,7 +50,7 @@ class FlowMeter:
             self._report_skips(frames)
         batches.append(self._take(table.ended(self._idle)))
         filled = [batch for batch in batches if batch.height]
-        return pl.concat(filled, rechunk=False) if filled else BATCH.to_frame()
+        return pl.concat(filled, rechunk=False) if filled else batches[0]
 
     def end(self) -> None:
         """Close the file, and count a packet that its end cuts short."""

@@ -27,7 +27,7 @@ _SERVERS[0, TCP_SERVERS] = _SERVERS[1, UDP_SERVERS] = True
 
 @hot_step
 def _is_server(port: int, proto: int) -> bool:
-    return _SERVERS[0 if proto == TCP else 1, min(port + 0, _SERVERS.shape[1] - 1)]
+    return _SERVERS[0 if proto == TCP else 1, min(port, _SERVERS.shape[1] - 1)]
 
 
 @hot_step
@@ -52,4 +52,4 @@ def is_reply(packet: Record) -> bool:
     multicast = packet.dst_hi >> 56 == -1 or (
         packet.dst_hi == 0 and packet.dst_lo >> 28 == IPV4_PREFIX >> 28 | 14
     )
-    return packet.marks & DNS_REPLY != 0 and packet.dst_port + 0 in DNS_PORTS and not multicast
+    return packet.marks & DNS_REPLY != 0 and packet.dst_port in DNS_PORTS and not multicast

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from flowjury.core.schema import BATCH, PROTOCOLS, STATE, TIME
 from flowjury.packets import tcp, tunnels
 from flowjury.packets.layout import ICMP6, MAX_HISTORY, SECOND, TCP, UDP
-from flowjury.packets.machine import Bytes, Record, Records, mix, prefetch, stage, step
+from flowjury.packets.machine import LOW32, Bytes, Record, Records, mix, prefetch, stage, step
 from flowjury.packets.streams import payload_bytes
 
 _NUMBERS = ("ts", "duration", "proto", "service", "state")
@@ -26,13 +26,15 @@ _NAMED = {number: name for name, number in PROTOCOLS.items()} | {ICMP6: "icmp"}
 _PROTOCOL_NAMES = pl.Series([_NAMED.get(number, str(number)) for number in range(256)])
 _SERVICES = pl.Series(tunnels.NAMES, dtype=pl.String)
 _STATES = STATE.categories.cast(STATE)
+_EMPTY = BATCH.to_frame()
+_NULLS = {name: pl.Series([None], dtype=kind) for name, kind in BATCH.items()}
 
 
 def batch_of(flows: Records, ends: Records, numbers: NDArray[np.int64]) -> pl.DataFrame:
     """The flows with these numbers, in `core.schema.BATCH`."""
     count = len(numbers)
     if count == 0:
-        return BATCH.to_frame()
+        return _EMPTY.clone()
     values = np.empty((len(_COLUMNS), count), np.int64)
     text = np.empty(count * _LONGEST_LINE, np.uint8)
     size = _write_rows(flows, ends, numbers, values, text)
@@ -54,8 +56,8 @@ def batch_of(flows: Records, ends: Records, numbers: NDArray[np.int64]) -> pl.Da
         columns |= {end + n: pl.Series(found[end + n]) for n in ("packets", "ip_bytes")}
     return pl.DataFrame(
         {
-            name: columns[name] if name in columns else pl.Series(dtype=kind).clear(count)
-            for name, kind in BATCH.items()
+            name: columns[name] if name in columns else null.new_from_index(0, count)
+            for name, null in _NULLS.items()
         }
     )
 
@@ -117,7 +119,7 @@ def _write_uid(text: Bytes, at: int, flow: Record, orig: Record, resp: Record) -
     """A name that depends on the flow alone, so that every run gives it the same one."""
     ports = orig.port << 32 | resp.port << 16 | flow.proto
     value = mix(flow.start)
-    for part in (orig.hi, orig.lo, resp.hi, resp.lo, ports, orig.first_seq + 0):
+    for part in (orig.hi, orig.lo, resp.hi, resp.lo, ports, orig.first_seq & LOW32):
         value = mix(value ^ part)
     value = mix(value) & 0x7FFFFFFFFFFFFFFF
     text[at] = _C

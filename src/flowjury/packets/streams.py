@@ -81,7 +81,7 @@ def pass_islands(end: Record, islands: Islands, until: int) -> int:
 
 @step
 def _add_island(end: Record, islands: Islands, start: int, stop: int) -> None:
-    index = count = end.islands + 0
+    index = count = end.islands
     while index and islands[index - 1, 0] > start:
         islands[index, 0], islands[index, 1] = islands[index - 1, 0], islands[index - 1, 1]
         index -= 1

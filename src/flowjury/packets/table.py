@@ -197,7 +197,7 @@ def _add(
         mine, other = 2 * number + side, 2 * number + 1 - side
         me: Record = ends[mine]
         if packet.marks & SUM_WRONG and me.sums_right:
-            me.corrupt = history.add_scaled(flow, me.corrupt + 0, history.C, side != flow.origin)
+            me.corrupt = history.add_scaled(flow, me.corrupt, history.C, side != flow.origin)
             skip(skips, CORRUPT, packet.frame, 1)
             continue
         me.sums_right |= packet.marks & SUM_RIGHT != 0
@@ -277,7 +277,7 @@ def _begin(flow: Record, me: Record, peer: Record, packet: Record, now: int) -> 
     if comes_from_server(packet):
         flow.origin = 1
         history.add(flow, history.FLIP, False)
-    if packet.proto == UDP and (me.port if flow.origin else peer.port) + 0 in DNS_PORTS:
+    if packet.proto == UDP and (me.port if flow.origin else peer.port) in DNS_PORTS:
         flow.timer = now + DNS_RECHECK
 
 

@@ -75,7 +75,7 @@ def follow(
     history.add_segment(flow, me, packet, responder)
     stalled = packet.marks & ZERO_WINDOW and not flags & RST
     if stalled and peer.state != FINISHED and me.state != RESET:
-        me.stalls = history.add_scaled(flow, me.stalls + 0, history.W, responder)
+        me.stalls = history.add_scaled(flow, me.stalls, history.W, responder)
     if not (me.closed and peer.closed):
         flow.last, flow.active = packet.time, now
     if flags & FIN:
@@ -84,7 +84,7 @@ def follow(
         flow.interactive = True
     acked = _acknowledge(peer, packet) if flags & ACK else 0
     if _advance(me, packet, start + span):
-        me.resent = history.add_scaled(flow, me.resent + 0, history.T, responder)
+        me.resent = history.add_scaled(flow, me.resent, history.T, responder)
     closes = _change_state(flow, me, peer, packet, responder, now)
 
     acked = min(acked, peer.fin - 1) if peer.sent_fin else acked
@@ -93,7 +93,7 @@ def follow(
         if acked > peer.whole:
             gaps = pass_islands(peer, islands[1], acked)
             for _ in range(gaps if is_clean(me) and is_clean(peer) and not peer.untracked else 0):
-                peer.gaps = history.add_scaled(flow, peer.gaps + 0, history.G, not responder)
+                peer.gaps = history.add_scaled(flow, peer.gaps, history.G, not responder)
         _drain(flow, peer, me)
     if packet.size and not flags & RST and start >= 0:
         start += (flags & SYN) // SYN
@@ -112,7 +112,7 @@ def _number_stream(me: Record, packet: Record, span: int) -> None:
         return
     if me.state == FINISHED or (me.state == RESET and me.before != SILENT):
         return
-    if me.state + 0 not in (SYN_SENT, SYN_ACK_SENT) or packet.seq != me.first_seq:
+    if me.state not in (SYN_SENT, SYN_ACK_SENT) or packet.seq != me.first_seq:
         me.first_seq, me.sent, me.acked = packet.seq, span, 0
 
 
@@ -169,7 +169,7 @@ def _change_state(
             _enter(me, MIDSTREAM)
     elif state == MIDSTREAM and flags & (SYN | ACK) == SYN and peer.state == SILENT:
         _enter(me, SYN_SENT)
-    talking = state + 0 in (MIDSTREAM, ESTABLISHED)
+    talking = state in (MIDSTREAM, ESTABLISHED)
     if flags & FIN and not (talking and flags & RST):
         _enter(me, FINISHED)
         if talking and peer.state == RESET and peer.before == FINISHED:
@@ -191,7 +191,7 @@ def _open(flow: Record, me: Record, peer: Record, acks: bool, responder: bool, n
     if overtaken:
         flow.origin ^= 1
         history.add(flow, history.FLIP, False)
-    if peer.state != MIDSTREAM and (peer.port if overtaken else me.port) + 0 in INTERACTIVE_PORTS:
+    if peer.state != MIDSTREAM and (peer.port if overtaken else me.port) in INTERACTIVE_PORTS:
         flow.interactive = True
     if overtaken or peer.state == SYN_SENT:
         _enter(peer, ESTABLISHED)
@@ -221,11 +221,11 @@ def _close(flow: Record, end: Record, peer: Record) -> None:
 @step
 def connection_state(flow: Record, orig: Record, resp: Record) -> int:
     """The place of Zeek's conn_state in core.schema.STATE."""
-    orig_unopened = orig.state + 0 in (SILENT, MIDSTREAM)
-    resp_unopened = resp.state + 0 in (SILENT, MIDSTREAM)
+    orig_unopened = orig.state in (SILENT, MIDSTREAM)
+    resp_unopened = resp.state in (SILENT, MIDSTREAM)
     if resp.state == RESET:
         empty = payload_bytes(orig, resp) == 0 and payload_bytes(resp, orig) == 0
-        if orig.state + 0 in (SYN_SENT, SYN_ACK_SENT) or (orig.state == RESET and empty):
+        if orig.state in (SYN_SENT, SYN_ACK_SENT) or (orig.state == RESET and empty):
             return REJ
         return RSTRH if orig_unopened else RSTR
     if orig.state == RESET:

@@ -25,7 +25,7 @@ def deadline(flow: Record, orig: Record, resp: Record) -> int:
         return flow.active + (DNS_IDLE + DNS_RECHECK if flow.timer else OTHER_IDLE)
     if flow.closing:
         return flow.timer
-    if resp.state == SILENT and flow.timer and orig.state + 0 in (SYN_SENT, SYN_ACK_SENT):
+    if resp.state == SILENT and flow.timer and orig.state in (SYN_SENT, SYN_ACK_SENT):
         return flow.timer
     if (orig.closed or resp.closed) and (orig.state == RESET or resp.state == RESET):
         quiet = flow.active + LINGER + 1

@@ -81,14 +81,13 @@ def read_transport(segment: Bytes, size: int, packet: Record) -> int:
 @hot_step
 def _judge_checksum(segment: Bytes, stated: int, packet: Record) -> int:
     """SUM_RIGHT, SUM_WRONG, or 0 where the sender left the sum out or left it to its card."""
-    partial, size = packet.proto + 0, len(segment)
+    partial, size = packet.proto, len(segment)
     for half in (packet.src_hi, packet.src_lo, packet.dst_hi, packet.dst_lo):
         partial += (half >> 32 & LOW32) + (half & LOW32)
     total = 0
     for word in range(size >> 2):
         total += le32(segment, 4 * word)
-    for at in range(size & ~3, size):
-        total += byte(segment, at) << 8 * (at & 1)
+    total += le32(segment, size - 4) >> 32 - 8 * (size & 3)  # the bytes after the last whole word
     # One's complement sums are taken modulo 65535, where swapping bytes multiplies by 256.
     if (256 * total + partial + size) % 0xFFFF == 0:
         return SUM_RIGHT

@@ -114,7 +114,7 @@ def _plan(flows: Records, ends: Records, histories: Bytes, packets: Records) -> 
                 side = 0 if (turn + 1) * src_share // spare > turn * src_share // spare else 1
                 letter = _spare_letter(ends[2 * number + side], history, side)
             else:
-                letter = history[index if index < opening else index - spare] + 0
+                letter = history[index if index < opening else index - spare]
                 side, letter = (1 if letter & LOWER else 0), letter & ~LOWER
                 if index < min(opening, steps):
                     time = min(time, index * _ROUND_TRIP)
