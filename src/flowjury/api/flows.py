@@ -50,8 +50,9 @@ def convert(
     """
     inputs, tally, target = each_input(inputs), tally or Tally(), Path(output)
     paths = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
-    if target.is_file() and any(path.exists() and path.samefile(target) for path in paths):
-        raise InputError(output, "this is also an input; write to another file")
+    places = [target.resolve(), *target.resolve().parents]
+    if target.is_file() and any(path.resolve() in places for path in paths):
+        raise InputError(output, "this is among the inputs; write to another place")
     columns = [*FLOW, "src_local", "dst_local"] if ".log" in target.suffixes[-2:] else list(FLOW)
     with closing(read_batches(inputs, tally=tally, timezone=timezone, columns=columns)) as batches:
         write_frames(batches, output, FLOW_WRITERS)

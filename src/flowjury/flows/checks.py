@@ -1,5 +1,6 @@
 """What holds for every batch, whichever format it came from."""
 
+import unicodedata
 from collections.abc import Callable, Collection
 
 import polars as pl
@@ -73,21 +74,27 @@ def protocol_names(proto: pl.Series) -> pl.Series:
 
 
 def _protocol(text: str) -> str | None:
-    text = text.strip().lower().removesuffix(".0")
+    text = text.strip().lower().removesuffix(".0").rstrip(".")
     if text.isascii() and text.isdigit() and len(text) <= 3 and int(text) < 256:
         return _PROTOCOL_NAMES.get(str(int(text)), str(int(text)))
     return _PROTOCOL_NAMES.get(text)
 
 
 def _label(text: str) -> str | None:
-    text = text.strip()
+    text = _tidy(text)
     if text.lower() in NO_LABELS:
         return None
     return text.lower() if text.lower() in _COMMON_LABELS else text
 
 
 def _detail(text: str) -> str | None:
-    return None if text.strip() in ("", "-", "(empty)") else text.strip()
+    text = _tidy(text)
+    return None if text in ("", "-", "(empty)") else text
+
+
+def _tidy(text: str) -> str:
+    """One spelling for labels that look alike."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
 
 
 def with_addresses(frame: pl.DataFrame, side: str, ledger: Ledger) -> pl.DataFrame:

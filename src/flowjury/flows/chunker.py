@@ -9,6 +9,7 @@ from typing import Any
 from flowjury.core.errors import InputError
 from flowjury.core.tally import Tally
 from flowjury.flows.diagnosis import binary_error, diagnose
+from flowjury.flows.format import Format
 from flowjury.flows.layout import FLOW_FORMATS, Formats, Layout, recognise
 from flowjury.flows.lines import LONG_LINE, MAX_LINE_BYTES, count_lines, decode
 
@@ -16,7 +17,7 @@ MAX_LINES_ABOVE_HEADER = 1000
 _SAMPLE_LINES = 50  # kept to explain a refusal
 _STATE_VERSION = 1
 _SAVED = ("offset", "line", "_unset", "_overlong", "_foreign", "recognised")
-_ZEEK_JSON = re.compile(rb'\{"(_path|ts)":')
+_ZEEK_JSON = re.compile(rb'\{"(_path|ts)":.*\}')
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Chunker:
         self.layout: Layout | None = None
         self._unset = "-"
         self._overlong = False  # within a line that is being dropped
-        self._foreign = False  # within a summary, or another Zeek log
+        self._foreign = False  # within another of Zeek's logs
         self.recognised = False  # a flow format has been seen
         self._pending = b""
         self._sample: list[bytes] = []
@@ -139,7 +140,9 @@ class Chunker:
         marks = self._marks()
         for mark, leads in marks.items():
             if upcoming.get(mark, -1) < at:
-                found = data.find(mark, at, stop)
+                # Rows seldom have every letter of a name, and one letter is quick to rule out.
+                possible = all(data.find(byte, at, stop) >= 0 for byte in mark)
+                found = data.find(mark, at, stop) if possible else -1
                 # A search for one byte is many times quicker than for that byte after a newline.
                 if leads and found > at and data[found - 1] not in b"\n\xbf":
                     found = data.find(b"\n" + mark, found, stop) + 1 or -1
@@ -151,7 +154,7 @@ class Chunker:
         marks, layout = {b"#": True}, self.layout
         if layout and layout.separator:
             marks[b"{"] = True
-            format = next(each for each in self.formats if each.name == layout.format)
+            format = self._format(layout)
             if format.trailer:
                 marks[format.trailer] = False
             places = format.locate(layout.columns)
@@ -179,31 +182,34 @@ class Chunker:
             self._sample.append(line[:MAX_LINE_BYTES])
         if text.startswith(b"#unset_field"):
             self._unset = decode(text[13:])
-        elif (
-            text.startswith(b"#")
-            and not text.startswith(b"#fields")
-            and (self.layout or b"," not in text or text.startswith(b"#set_separator"))
-        ):
-            pass
         elif len(line) <= MAX_LINE_BYTES and (found := recognise(line, self.formats)):
             self._begin(found[0])
             return found[1]
-        elif text.startswith(b"#fields") or (
-            (not self.recognised and _ZEEK_JSON.match(text)) and text.endswith(b"}")
-        ):
+        elif text.startswith(b"#fields") or (not self.recognised and _ZEEK_JSON.fullmatch(text)):
             self.layout, self._foreign = None, True
-        elif self.layout:
-            trailers = tuple(each.trailer for each in self.formats if each.trailer)
-            if not text.startswith(trailers):
-                return True
+        elif self._is_comment(text):
+            pass
+        elif self.layout and text.startswith(self._format(self.layout).trailer or ()):
             self.layout = None
-        elif self._foreign:
+        elif self.layout or self._foreign:
             return True
-        elif not self.recognised and text.strip(b',;|\t"') and not text.startswith(b"#"):
+        elif not self.recognised:
             self._above.append(self.line + 1)
+        elif b"." in text or b":" in text:  # a summary has only names and whole numbers
+            self.tally.skip("row after a summary, with no header", self._place())
         if not (self.recognised or self._foreign) and self.line >= MAX_LINES_ABOVE_HEADER:
             raise self.refusal()
         return False
+
+    def _is_comment(self, text: bytes) -> bool:
+        layout = self.layout
+        if layout and layout.separator:  # a row may start with a spreadsheet's #N/A
+            width = text.count(layout.separator.encode()) + 1
+            return text.startswith(b"#") and width != len(layout.columns)
+        return text.startswith(b"#") or not text.strip(b',;|\t"')
+
+    def _format(self, layout: Layout) -> Format:
+        return next(each for each in self.formats if each.name == layout.format)
 
     def _begin(self, layout: Layout) -> None:
         self.layout = replace(layout, unset=self._unset) if layout.zeek else layout

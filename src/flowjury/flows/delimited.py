@@ -1,5 +1,8 @@
 """Rows of separated cells to a frame."""
 
+import re
+from contextlib import suppress
+
 import polars as pl
 
 from flowjury.core.schema import TIME
@@ -8,7 +11,9 @@ from flowjury.flows.format import Format, Kind
 from flowjury.flows.layout import Layout
 from flowjury.flows.ledger import ROW, Ledger
 from flowjury.flows.lines import Lines, joined
+from flowjury.flows.separators import plain_numbers
 
+_PACKED = re.compile(rb"\x1f\x8b|x[\x01^\x9c\xda]|\(\xb5")
 _WRONG_WIDTH = "row with more or fewer cells than the header"
 
 
@@ -21,20 +26,28 @@ def parse_delimited(
     lines = Lines.measure(data, count, layout.separator)
     first = data[: lines.lengths[0]].rstrip(b"\r\n").split(layout.separator.encode())
     regular = lines.clean() and (lines.marks == len(layout.columns) - 1).all()
-    # Polars would take text that starts like compressed data for that.
-    if regular and first[0][:4].isascii() and first[0][:2].decode().isprintable():
+    # Polars takes text that starts like compressed data for that. Semicolons mean a spreadsheet.
+    if regular and not _PACKED.match(data) and layout.separator != ";":
         types = {name: _quick_type(kinds[name], first[at]) for name, at in places.items()}
-        try:
+        with suppress(pl.exceptions.PolarsError):
             frame = _read(data, layout, places, types)
-        except (pl.exceptions.PolarsError, OSError):
-            pass
-        else:
-            if len(frame) == count and not frame["src_ip"].has_nulls():
+            blank_rows = all(frame.null_count().row(0))  # perhaps
+            if len(frame) == count and not blank_rows:
                 padded = [name for name, at in places.items() if first[at] != first[at].strip()]
-                if padded:
-                    frame = frame.with_columns(pl.col(pl.String).str.strip_chars())
-                return frame.with_row_index(ROW)
-    return read_with_care(lines, layout, places, ledger)
+                tidy = _texts(frame, list(places) if _quoted(data, layout) else padded)
+                return frame.with_columns(tidy).with_row_index(ROW)
+    cells = read_with_care(lines, layout, places, ledger)
+    return plain_numbers(cells, kinds, layout.separator, ledger)
+
+
+def _quoted(data: bytes, layout: Layout) -> bool:
+    return not layout.zeek and b'"' in data
+
+
+def _texts(frame: pl.DataFrame, names: list[str]) -> pl.Expr:
+    """Those of the columns that are text, without padding, and null where they say so."""
+    texts = pl.col([name for name in names if frame[name].dtype == pl.String]).str.strip_chars()
+    return pl.when(~texts.is_in(UNSET)).then(texts)
 
 
 def _quick_type(kind: Kind, sample: bytes) -> Kind:
@@ -57,7 +70,7 @@ def _read(
         has_header=False,
         schema=schema,
         separator=layout.separator or ",",
-        quote_char=None if layout.zeek or b'"' not in data else '"',
+        quote_char='"' if _quoted(data, layout) else None,
         null_values=layout.unset,
         truncate_ragged_lines=True,
     )
@@ -72,30 +85,22 @@ def read_with_care(
     frame, text = lines.texts(ledger), pl.col("text")
     if separator == " ":
         frame = frame.with_columns(text.str.strip_chars().str.replace_all(" +", " "))
-    quoted = not layout.zeek and b'"' in lines.data
-    if quoted:
-        cell = f'(?:^|{pl.escape_regex(separator)}) *"(?:[^"]|"")*"'
-        text = text.str.replace_all(f' *({pl.escape_regex(separator)}) *"', '${1}"')
-        frame = frame.with_columns(text)
-        bare = (separator + pl.col("text")).str.replace_all(cell, separator)
-        whole = f'^(?:(?:"(?:[^"]|"")*"|[^"{separator}]*)(?:[{separator}]|$))*$'
-        frame = ledger.drop(frame, ~pl.col("text").str.contains(whole), "row with a stray quote")
-        marks = bare.str.count_matches(separator, literal=True) - 1
-    else:
-        marks = text.str.count_matches(separator, literal=True)
-    # Spreadsheets add separators after the last cell, and drop them.
-    spare = (
-        pl.col("text")
-        .str.extract(f"([{separator}\\s]*)$")
-        .str.count_matches(separator, literal=True)
-    )
-    frame = frame.with_columns(marks=marks.cast(pl.Int64))
+    mark, bare = f"[{separator}]", text
+    if _quoted(lines.data, layout):
+        quoted = '"(?:[^"]|"")*"'
+        whole = f'^(?:(?:{quoted}|[^"{separator}]*)(?:{mark}|$))*$'
+        unpadded = text.str.replace_all(f'({mark}) +"', '${1}"')
+        frame = frame.with_columns(pl.when(text.str.contains(whole)).then(text).otherwise(unpadded))
+        frame = ledger.drop(frame, ~text.str.contains(whole), "row with a stray quote")
+        bare = text.str.replace_all(quoted, "_")
+    frame = frame.with_columns(marks=bare.str.count_matches(separator, literal=True).cast(pl.Int64))
     if (frame["marks"] != width - 1).any():
+        # Spreadsheets add separators after the last cell.
+        spare = text.str.extract(f"([{separator}\\s]*)$").str.count_matches(separator, literal=True)
         named = max(at for at, name in enumerate(layout.columns) if name.strip())
         wrong = (pl.col("marks") < named) | (pl.col("marks") - spare >= width)
         frame = ledger.drop(frame, wrong, _WRONG_WIDTH)
     # A first row of blanks gives Polars the width, and keeps it from sniffing for compression.
     data = b"-" + separator.encode() * (width - 1) + b"\n" + joined(frame["text"])
     cells = _read(data, layout, places, {}).slice(1, len(frame))
-    trimmed = cells.with_columns(pl.all().str.strip_chars().replace(UNSET, None))
-    return trimmed.with_columns(frame[ROW])
+    return cells.with_columns(_texts(cells, cells.columns), frame[ROW])

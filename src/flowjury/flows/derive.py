@@ -54,7 +54,9 @@ def is_icmp_request() -> pl.Expr:
 def from_service_port(source: str = "src", target: str = "dst") -> pl.Expr:
     """True for what runs from a well-known port to another kind, and so is likely a reply."""
     low, high = pl.col(f"{source}_port"), pl.col(f"{target}_port")
-    return ((TCP | UDP) & low.is_between(1, WELL_KNOWN - 1) & (high >= WELL_KNOWN)).fill_null(False)
+    served = low.is_between(1, WELL_KNOWN - 1) & (high >= WELL_KNOWN)
+    dhcp = (low == 67) & (high == 68)
+    return ((TCP | UDP) & (served | dhcp)).fill_null(False)
 
 
 def turned(frame: pl.DataFrame, where: pl.Expr) -> pl.DataFrame:

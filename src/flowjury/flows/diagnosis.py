@@ -38,7 +38,7 @@ def diagnose(name: str, lines: Sequence[bytes]) -> NotFlowsError:
     texts = [text for line in lines if (text := decode(line).strip("\r\n \ufeff"))]
     if not texts:
         return NoFlowsError(name, "the file is empty")
-    record = next(filter(None, map(json_record, texts[:2])), {})
+    record = {} if texts[0] == "[" else next(filter(None, map(json_record, texts[:2])), {})
     if any(text.startswith(("#fields", "#separator")) for text in texts) or "ts" in record:
         kinds = [text[6:] for text in texts if text.startswith("#path")] or [
             str(record.get("_path", ""))

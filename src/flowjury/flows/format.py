@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import polars as pl
 
@@ -14,6 +14,7 @@ Kind = pl.DataType | type[pl.DataType]
 ESSENTIAL = ("ts", "src_ip", "dst_ip")
 
 
+@lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """`id.orig_h`, `id_orig_h` and ` ID Orig H` are one name."""
     return re.sub(r"[\W_]+", "", name).lower()
@@ -37,8 +38,11 @@ class Format:
     # Fields that are parsed only if a caller wants one of the flow columns that they give.
     serves: dict[str, Collection[str]] = field(default_factory=dict)
     own_rows: pl.Expr | None = None  # in JSON, where kinds of record mix: true for its own
+    # Fields that are read only where another is absent.
+    spares: dict[str, str] = field(default_factory=dict)
     joined: bool = False  # a row holds part of a flow: see `joining`
     day_first: bool = False  # its tool writes 31/12/2024
+    from_1970: bool = False  # real logs of it have small epoch times, from a clock never set
     trailer: bytes | None = None  # starts the line after the last row
     headerless: tuple[bytes, str] | None = None  # a row's pattern, and the header that it implies
 
@@ -52,7 +56,7 @@ class Format:
         for index, name in enumerate(names):
             if ours := self._by_name.get(plain_name(name)):
                 found.setdefault(ours, index)
-        return found
+        return {ours: at for ours, at in found.items() if self.spares.get(ours) not in found}
 
     def kinds(self, columns: Collection[str]) -> dict[str, Kind]:
         """The fields to parse, in order to give these flow columns."""

@@ -24,10 +24,11 @@ MAX_WAITING = 200_000  # flows; past this the quietest are handed on as they are
 
 _AMOUNTS = ("packets", "ip_bytes", "bytes")
 _SIDE = (*_AMOUNTS, "flags", "first", "last")  # the numbers that the kernel merges, in its order
-_FLAGS, _FIRST, _LAST = 3, 4, 5
+_FLAGS, _LAST = _SIDE.index("flags"), _SIDE.index("last")
 _UNKNOWN = -1
 _NUMBERS = [f"{side}_{name}" for side in ("src", "dst") for name in _SIDE]
-_KEPT = [name for name in BATCH if name not in (*_NUMBERS, "ts", "duration", "state")]
+_ENDS = [f"{side}_{name}" for side in ("src", "dst") for name in ("ip", "port", "hi", "lo")]
+_KEPT = [*_ENDS, "proto", "label", "label_detail"]
 RECORD = pl.Schema(
     {
         **{name: BATCH[name] for name in _KEPT},
@@ -43,35 +44,45 @@ class Joiner:
     """Takes checked records in about the order of their export, and gives whole flows."""
 
     def __init__(self, state: dict[str, list[Any]] | None = None) -> None:
-        self._waiting = pl.DataFrame(state, schema=RECORD)
+        self._records = pl.DataFrame(state, schema=RECORD)
+        self._old = 0  # how many of the records were there after the last merge
         self.joined = 0  # records that went into an earlier one's flow
 
     @property
     def waiting(self) -> int:
-        return len(self._waiting)
+        return len(self._records)
 
     @property
     def state(self) -> dict[str, list[Any]] | None:
-        return self._waiting.to_dict(as_series=False) if self.waiting else None
+        return self._records.to_dict(as_series=False) if self.waiting else None
 
     def add(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The flows that no later record can belong to."""
-        records = pl.concat([self._waiting, _records(frame)])
-        flows = _merged(records)
-        self.joined += len(records) - len(flows)
+        self._records = pl.concat([self._records, _records(frame)], rechunk=False)
         last = pl.max_horizontal("src_last", "dst_last")
         # A median, so that one wild time ends no flow.
-        now = records.tail(min(len(frame), 99)).select(last.median()).item()
-        ends = flows.select(last).to_series()
+        now = self._records.tail(min(len(frame), 99)).select(last.median()).item()
+        oldest = self._records.head(1).select(last).item()
+        # Each merge goes over the waiting flows again, so it must be worth that.
+        if self.waiting < 2 * MAX_WAITING and (self.waiting < 2 * self._old or now < oldest + WAIT):
+            return BATCH.to_frame()
+        flows = self._merge()
+        ends = flows.select(last).to_series().to_numpy()
         waits = ends > now - WAIT
         if waits.sum() > MAX_WAITING:
-            waits &= ends.rank("ordinal") > len(ends) - MAX_WAITING
-        self._waiting = flows.filter(waits)
+            waits[np.argpartition(ends, -MAX_WAITING)[:-MAX_WAITING]] = False
+        self._records = flows.filter(waits)
+        self._old = self.waiting
         return _flows(flows.filter(~waits))
 
     def finish(self) -> pl.DataFrame:
-        flows, self._waiting = self._waiting, self._waiting.clear()
+        flows, self._records, self._old = self._merge(), RECORD.to_frame(), 0
         return _flows(flows)
+
+    def _merge(self) -> pl.DataFrame:
+        flows = _merged(self._records)
+        self.joined += self.waiting - len(flows)
+        return flows
 
 
 def _records(frame: pl.DataFrame) -> pl.DataFrame:
@@ -95,67 +106,77 @@ def _merged(records: pl.DataFrame) -> pl.DataFrame:
         pl.col(f"{side}_lo").hash(1) ^ pl.col(f"{side}_hi").hash(2) ^ pl.col(f"{side}_port").hash(3)
         for side in ("src", "dst")
     )
-    shared = [pl.col(name).hash(at) for at, name in enumerate(("proto", "sensor", "label"), 4)]
-    keys = records.select(
-        key=src.hash() + dst.hash() + shared[0] + shared[1] + shared[2],
-        src=src,
-        start=pl.min_horizontal("src_first", "dst_first"),
+    shared = [name for name in ("proto", "sensor", "label") if records[name].count()]
+    ends = records.select(*shared, src=src, dst=dst)
+    either_way = pl.col("src").hash() + pl.col("dst").hash()
+    derived = ends.select(
+        key=sum((pl.col(name).hash(seed) for seed, name in enumerate(shared, 1)), either_way),
+        sender="src",
         idle=pl.when(TCP).then(TCP_IDLE).otherwise(OTHER_IDLE).cast(pl.Int64),
     )
-    order = keys.select(pl.arg_sort_by("key", "start", maintain_order=True)).to_series()
-    numbers = records.select(pl.col(_NUMBERS).fill_null(_UNKNOWN)).to_numpy(
-        order="c", writable=True
-    )
+    starts = records["src_first"].fill_null(records["dst_first"]).to_numpy(writable=True)
+    numbers = records.select(pl.col(_NUMBERS).fill_null(_UNKNOWN)).to_numpy(writable=True).T
+    keys, senders, idle = (column.to_numpy(writable=True) for column in derived)
     heads = np.zeros(len(records), np.bool_)
-    columns = [each.to_numpy(writable=True) for each in (order, *keys)]
-    _merge(*columns, numbers.reshape(-1, 2, len(_SIDE)), heads)
-    merged = pl.DataFrame(numbers[heads], schema=_NUMBERS, orient="row")
-    known = merged.select(pl.when(pl.all() != _UNKNOWN).then(pl.all()))
-    return records.drop(_NUMBERS).filter(heads).with_columns(known).select(*RECORD)
+    sides = np.ascontiguousarray(numbers).reshape(2, len(_SIDE), -1)
+    slots = np.full(2 << len(records).bit_length(), -1, np.int32)
+    _merge(np.argsort(starts, kind="stable"), keys, senders, starts, idle, sides, slots, heads)
+    merged = pl.DataFrame(dict(zip(_NUMBERS, sides.reshape(len(_NUMBERS), -1), strict=True)))
+    flows = records.drop(_NUMBERS).hstack(merged).filter(heads)
+    known = pl.when(pl.col(_NUMBERS) != _UNKNOWN).then(pl.col(_NUMBERS))
+    return flows.with_columns(known).select(*RECORD)
 
 
 @kernel
 def _merge(
-    order: NDArray[np.uint32],
+    order: NDArray[np.intp],
     keys: NDArray[np.uint64],
     senders: NDArray[np.uint64],
     starts: NDArray[np.int64],
     idle: NDArray[np.int64],
-    numbers: NDArray[np.int64],
+    sides: NDArray[np.int64],
+    slots: NDArray[np.int32],
     heads: NDArray[np.bool_],
 ) -> None:
-    """Add each record's numbers to those of its conversation's first, and mark the first ones."""
-    head = -1
+    """Add each record's numbers to those of its conversation's first, and mark the first ones.
+
+    `sides` is (2, numbers, records). `slots` is a hash table of each key's latest conversation.
+    """
+    mask = len(slots) - 1
     for row in order:
-        turn = 0 if head < 0 or senders[row] == senders[head] else 1
-        joins = head >= 0 and keys[row] == keys[head]
+        slot = np.int64(keys[row] >> np.uint64(1)) & mask
+        while slots[slot] >= 0 and keys[slots[slot]] != keys[row]:
+            slot = (slot + 1) & mask
+        head, turn = slots[slot], 0
+        joins = head >= 0
         if joins:
-            last = max(numbers[head, 0, _LAST], numbers[head, 1, _LAST])
-            joins = starts[row] <= last + idle[row]
+            turn = 0 if senders[row] == senders[head] else 1
+            joins = starts[row] <= max(sides[0, _LAST, head], sides[1, _LAST, head]) + idle[row]
             for side in range(2):
-                old, new = numbers[head, side ^ turn, _FLAGS], numbers[row, side, _FLAGS]
                 # A SYN from a side that has spoken before opens another connection.
-                if new > 0 and new & SYN and old != 0 and numbers[head, side ^ turn, _LAST] >= 0:
+                flags = sides[side, _FLAGS, row]
+                if flags > 0 and flags & SYN and sides[side ^ turn, _LAST, head] != _UNKNOWN:
                     joins = False
         if not joins:
-            head, heads[row] = row, True
+            slots[slot], heads[row] = row, True
             continue
         for side in range(2):
-            into, more = numbers[head, side ^ turn], numbers[row, side]
-            if more[_LAST] == _UNKNOWN:
+            if sides[side, _LAST, row] == _UNKNOWN:
                 continue
-            silent = into[_LAST] == _UNKNOWN
+            silent = sides[side ^ turn, _LAST, head] == _UNKNOWN
             for at in range(_LAST + 1):
+                old, new = sides[side ^ turn, at, head], sides[side, at, row]
                 if silent:
-                    into[at] = more[at]
-                elif into[at] == _UNKNOWN or more[at] == _UNKNOWN:
-                    into[at] = _UNKNOWN
+                    old = new
+                elif old == _UNKNOWN or new == _UNKNOWN:
+                    old = _UNKNOWN
                 elif at < _FLAGS:
-                    into[at] += more[at]
+                    old += new
                 elif at == _FLAGS:
-                    into[at] |= more[at]
+                    old |= new
                 elif at == _LAST:
-                    into[at] = max(into[at], more[at])
+                    old = max(old, new)
+                sides[side ^ turn, at, head] = old
 
 
 def _flows(records: pl.DataFrame) -> pl.DataFrame:
@@ -175,8 +196,8 @@ def _responder_first() -> pl.Expr:
     replied = pl.col("dst_last").is_not_null()
     src_port, dst_port = pl.col("src_port"), pl.col("dst_port")
     lead = pl.col("src_first") - pl.col("dst_first")
-    outlasts = pl.col("dst_last") - pl.col("src_last")
-    signs = [
+    signs: list[tuple[pl.Expr, pl.Expr | bool]] = [
+        (TCP & ~replied & (src & ACK > 0) & derive.from_service_port(), True),
         (pl.col("sure"), False),
         (TCP & opens[0], False),
         (TCP & opens[1], True),
@@ -186,7 +207,6 @@ def _responder_first() -> pl.Expr:
         (derive.ICMP & (src_port != dst_port), True),
         (~TCP & (lead != 0), lead > 0),
         ((src_port < EPHEMERAL) != (dst_port < EPHEMERAL), src_port < dst_port),
-        (handshake & (outlasts != 0), outlasts > 0),  # the client sends the first and last packets
         (TCP | UDP, src_port < dst_port),
     ]
     return pl.coalesce(pl.when(sign).then(verdict) for sign, verdict in signs)

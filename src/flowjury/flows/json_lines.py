@@ -6,6 +6,7 @@ from functools import reduce
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from flowjury.core.schema import TIME
@@ -15,7 +16,7 @@ from flowjury.flows.ledger import ROW, Ledger
 from flowjury.flows.lines import Lines, joined
 
 MAX_NESTING = 64
-_NOT_BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"?|[^"{}\[\]]+')
+_NOT_BRACKETS = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[^"{}\[\]]+')
 _PREFIX = re.compile(rb"^[^{\n]+(?=\{)", re.MULTILINE)
 Paths = dict[str, list[tuple[str, ...]]]
 
@@ -32,7 +33,8 @@ def parse_json(
         for field in kinds
     }
     lines = Lines.measure(data, count, "{", ignore=ord("{") ^ ord("["))
-    if lines.clean() and lines.marks.max() <= MAX_NESTING and data.startswith(b"{"):
+    deep = _too_deep(lines)
+    if lines.clean() and not deep and data.startswith(b"{"):
         quick = {name: _quick_type(kind) for name, kind in kinds.items()}
         try:
             frame = _read(data, paths, quick)
@@ -41,7 +43,7 @@ def parse_json(
         else:
             if len(frame) == count:
                 return frame.with_row_index(ROW)
-    rows = _whole_objects(lines, ledger)
+    rows = _whole_objects(lines, deep, ledger)
     cells = _read(b"{}\n" + joined(rows["text"]), paths, {}, lenient=True).slice(1, len(rows))
     return cells.with_columns(rows[ROW])
 
@@ -82,17 +84,22 @@ def _column(path: tuple[str, ...]) -> pl.Expr:
     return reduce(lambda column, key: column.struct.field(key), path[1:], whole)
 
 
-def _whole_objects(lines: Lines, ledger: Ledger) -> pl.DataFrame:
+def _whole_objects(lines: Lines, deep: list[int], ledger: Ledger) -> pl.DataFrame:
     rows = lines.texts(ledger).with_columns(pl.col("text").str.strip_chars())
-    # Polars parses by recursion, so depth is checked first, on the few lines that might be deep.
-    crowded = rows.filter(pl.col("marks") > MAX_NESTING)
-    deep = [row for row, text in crowded.select(ROW, "text").rows() if _depth(text) > MAX_NESTING]
     rows = ledger.drop(rows, pl.col(ROW).is_in(deep), f"JSON nested over {MAX_NESTING} deep")
     text = pl.col("text")
     broken = ~text.str.starts_with("{") | text.str.json_path_match("$").is_null()
     return ledger.drop(rows, broken, "line that is not a whole JSON object")
 
 
-def _depth(text: str) -> int:
-    steps = (1 if bracket in "{[" else -1 for bracket in _NOT_BRACKETS.sub("", text))
+def _too_deep(lines: Lines) -> list[int]:
+    """Polars parses by recursion, so depth is checked first, on the lines that might be deep."""
+    ends = lines.lengths.cumsum()
+    crowded = np.flatnonzero(lines.marks > MAX_NESTING).tolist()
+    texts = ((row, lines.data[ends[row] - lines.lengths[row] : ends[row]]) for row in crowded)
+    return [row for row, text in texts if _depth(text) > MAX_NESTING]
+
+
+def _depth(text: bytes) -> int:
+    steps = (1 if bracket in b"{[" else -1 for bracket in _NOT_BRACKETS.sub(b"", text))
     return max(accumulate(steps), default=0)

@@ -82,7 +82,8 @@ def recognise(line: bytes, formats: Formats) -> tuple[Layout, bool] | None:
         if each.headerless and re.match(each.headerless[0], line)
     ]
     separator, names = split_header(implied[0] if implied else text)
-    if zeek := bool(names) and names[0] == "#fields":
+    zeek = text.startswith("#fields")
+    if names[:1] == ["#fields"]:
         names = names[1:]
     if len(names) <= MAX_COLUMNS and (found := choose(names, formats)):
         return Layout(found.name, separator, tuple(names), zeek), bool(implied)

@@ -54,10 +54,8 @@ class Lines:
         return self.lengths.max() <= MAX_LINE_BYTES
 
     def texts(self, ledger: Ledger) -> pl.DataFrame:
-        """The slow way: ROW, `text` and `marks` of each line that is neither blank nor too long."""
-        frame = pl.DataFrame(
-            {"text": pl.Series(decode(self.data).split("\n")[:-1]), "marks": self.marks}
-        ).with_row_index(ROW)
+        """The slow way: ROW and `text` of each line that is neither blank nor too long."""
+        frame = pl.DataFrame({"text": decode(self.data).split("\n")[:-1]}).with_row_index(ROW)
         frame = ledger.drop(frame, pl.Series(self.lengths > MAX_LINE_BYTES), LONG_LINE)
         frame = frame.with_columns(pl.col("text").str.strip_chars("\r\0\x1a\ufeff"))
         return frame.filter(pl.col("text").str.contains(r'[^\s,;|"]'))

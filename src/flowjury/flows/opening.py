@@ -41,13 +41,15 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
 }
 _ZIP = b"PK\x03\x04"
 _MAGIC_BYTES = 12  # enough to know any compression or capture by
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: Any = (
     OSError,
     EOFError,
     igzip_lib.IsalError,
     lzma.LZMAError,
     zstd.ZstdError,
     zlib.error,
+    zipfile.BadZipFile,
+    RuntimeError,
 )
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -166,7 +168,7 @@ def _unzipped(stream: IO[bytes], name: str, tally: Tally) -> Iterator[bytes]:
             with archive.open(files[0]) as member:
                 yield from _stored(member, Tally())
             tally.bytes_read += max(files[0].compress_size - HEAD_BYTES, 0)
-    except (*_DAMAGE, zipfile.BadZipFile, RuntimeError) as error:
+    except _DAMAGE as error:
         raise DamagedError(name, f"cannot unpack this zip archive: {error}") from error
 
 

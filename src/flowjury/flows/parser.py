@@ -23,6 +23,12 @@ from flowjury.flows.layout import choose
 from flowjury.flows.ledger import ROW, Ledger
 from flowjury.flows.times import Clock
 
+Prepared = tuple[pl.DataFrame, Format, Tally]
+
+
+def by_layout(chunks: Sequence[Chunk]) -> Iterator[list[Chunk]]:
+    return (list(run) for _, run in groupby(chunks, lambda chunk: chunk.layout))
+
 
 def parse_fields(
     chunks: Sequence[Chunk], format: Format, columns: Collection[str], tally: Tally
@@ -59,12 +65,27 @@ class Parser:
             raise FlowjuryError(f"flows have no column {min(unknown)!r}")
 
     def parse(self, chunks: Sequence[Chunk]) -> Iterator[pl.DataFrame]:
-        for layout, run in groupby(chunks, lambda chunk: chunk.layout):
-            format = FORMATS[layout.format]
-            frame, ledger = parse_fields(list(run), format, self.columns, self.tally)
-            if format.own_rows is not None and not layout.separator:
-                frame = ledger.drop(frame, ~format.own_rows, "record that is not a flow")
-            yield from self._batches(frame, format, ledger)
+        for run in by_layout(chunks):
+            yield from self.deliver(self.prepare(run))
+
+    def prepare(self, chunks: Sequence[Chunk]) -> Prepared:
+        """The work on chunks of one layout that any thread may do, in any order."""
+        layout = chunks[0].layout
+        format = FORMATS[layout.format]
+        frame, ledger = parse_fields(chunks, format, self.columns, Tally())
+        if format.own_rows is not None and not layout.separator:
+            frame = ledger.drop(frame, ~format.own_rows, "record that is not a flow")
+        return self._checked(frame, format, ledger)
+
+    def deliver(self, prepared: Prepared) -> Iterator[pl.DataFrame]:
+        """The rest of the work, which must be done in input order."""
+        frame, format, tally = prepared
+        tally.rows = len(frame)
+        self.tally.merge(tally)
+        if format.joined and len(frame):
+            frame = self.joiner.add(frame)
+        if len(frame):
+            yield as_batch(frame, self.columns)
 
     def parse_frame(self, frame: pl.DataFrame, name: str, start: int = 0) -> Iterator[pl.DataFrame]:
         """`start` is the number of the input's rows that came before this frame."""
@@ -77,27 +98,20 @@ class Parser:
         if format.name != "flowjury":
             texts = pl.col(pl.String, pl.Categorical).cast(pl.String)
             fields = fields.with_columns(pl.when(~texts.is_in(UNSET)).then(texts))
-        ledger = Ledger(self.tally, lambda row: f"{name}, row {start + row + 1}")
-        yield from self._batches(fields.with_row_index(ROW), format, ledger)
+        ledger = Ledger(Tally(), lambda row: f"{name}, row {start + row + 1}")
+        yield from self.deliver(self._checked(fields.with_row_index(ROW), format, ledger))
 
     def finish(self) -> Iterator[pl.DataFrame]:
         if self.joiner.waiting:
-            yield self.joiner.finish().select(name for name in BATCH if name in self.columns)
+            yield as_batch(self.joiner.finish(), self.columns)
         if self.joiner.joined:
             self.tally.note("Rows that hold one direction or one period of a flow were joined.")
 
-    def _batches(
-        self, frame: pl.DataFrame, format: Format, ledger: Ledger
-    ) -> Iterator[pl.DataFrame]:
-        if frame.is_empty():
-            return
-        frame = typed_fields(frame, format, format.kinds(self.columns), self.clock, ledger)
-        frame = checked(format.translate(frame, ledger), ledger)
-        self.tally.rows += len(frame)
-        if format.joined and len(frame):
-            frame = self.joiner.add(frame)
+    def _checked(self, frame: pl.DataFrame, format: Format, ledger: Ledger) -> Prepared:
         if len(frame):
-            yield as_batch(frame, self.columns)
+            frame = typed_fields(frame, format, format.kinds(self.columns), self.clock, ledger)
+            frame = checked(format.translate(frame, ledger), ledger)
+        return frame, format, ledger.tally
 
 
 class TextReader:

@@ -52,20 +52,19 @@ def read_range(
     """
     start, stop = _line_start(stream, start), _line_start(stream, stop)
     place = f"{name}, counting from byte {start:,}" if start else name
-    reader = TextReader(
-        place, tally, timezone=timezone, columns=columns, state=state if start else None
-    )
-    expected = Chunker(name, tally, state).layout
+    reader = TextReader(place, tally, timezone=timezone, columns=columns, state=state)
+    expected = reader.chunker.layout
+    if expected and start == 0 < stop:
+        tally.formats[expected.title] += 1
     stream.seek(start)
     left = stop - start
     while left > 0 and (block := stream.read(min(left, BLOCK_BYTES))):
         left -= len(block)
         tally.bytes_read += len(block)
         yield from reader.feed(block)
-    if reader.chunker.recognised:
-        yield from reader.finish()
-        if reader.chunker.layout != expected:
-            raise HeaderChangedError(name, "its columns change part of the way through")
+    yield from reader.finish()
+    if reader.chunker.layout != expected:
+        raise HeaderChangedError(name, "its columns change part of the way through")
 
 
 def _line_start(stream: IO[bytes], at: int) -> int:

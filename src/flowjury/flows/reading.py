@@ -1,6 +1,8 @@
 """Reading any inputs as batches of flows."""
 
+from collections import deque
 from collections.abc import Collection, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import IO, TYPE_CHECKING
@@ -14,7 +16,7 @@ from flowjury.flows.chunker import Chunk, Chunker
 from flowjury.flows.errors import DamagedError, NoFlowsError, NotFlowsError, TableError
 from flowjury.flows.frames import PARQUET, parquet_frames, slices
 from flowjury.flows.opening import BLOCK_BYTES, as_utf8, peek, read_blocks
-from flowjury.flows.parser import Parser, format_of
+from flowjury.flows.parser import Parser, Prepared, by_layout, format_of
 from flowjury.flows.sources import Inputs, Source, list_sources
 from flowjury.packets.containers import is_capture
 
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 
 Batches = Generator[pl.DataFrame, None, None]
 _NAMES_SHOWN = 3
+_UNFINISHED = ("open_conn", "conn_long")  # Zeek packages log open connections again and again
+_PARSES = 2  # at once: one keeps the cores busy while the other is in a step that uses one core
 
 
 def read_batches(
@@ -97,11 +101,15 @@ class _Run:
         self._capture_files: list[Source] = []  # read last, in the order of their packets
         self._waiting: list[Chunk] = []
         self._waiting_bytes = 0
+        self._pool = ThreadPoolExecutor(_PARSES)  # its threads end when it is dropped
+        self._parsing: deque[Future[Prepared]] = deque()
 
     def read_all(self, sources: list[Source]) -> Batches:
         for source in sources:
             if source.frame is not None:
                 yield from self._frames(slices(source.frame), source.name)
+            elif not source.named and source.path and source.path.name.startswith(_UNFINISHED):
+                self.passed_over.append(NoFlowsError(source.name, "it only repeats conn.log"))
             else:
                 with self._lenient(source), source.open() as stream:
                     yield from self.read(stream, source)
@@ -159,7 +167,7 @@ class _Run:
                 if chunker.line and not (source.named or chunker.recognised):
                     raise chunker.refusal()
                 if live or self._waiting_bytes >= BLOCK_BYTES // 2:
-                    yield from self._flush()
+                    yield from self._flush(0 if live else _PARSES - 1)
         except DamagedError as error:
             if not chunker.recognised:
                 raise
@@ -171,9 +179,13 @@ class _Run:
         self._waiting += chunks
         self._waiting_bytes += sum(len(chunk.data) for chunk in chunks)
 
-    def _flush(self) -> Batches:
+    def _flush(self, leave: int = 0) -> Batches:
+        """Start parsing what waits, and hand on all but the last `leave` parses."""
         chunks, self._waiting, self._waiting_bytes = self._waiting, [], 0
-        yield from self.parser.parse(chunks)
+        for run in by_layout(chunks):
+            self._parsing.append(self._pool.submit(self.parser.prepare, run))
+        while len(self._parsing) > leave:
+            yield from self.parser.deliver(self._parsing.popleft().result())
 
     def _frames(self, frames: Iterable[pl.DataFrame], name: str) -> Batches:
         yield from self._flush()

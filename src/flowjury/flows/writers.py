@@ -3,17 +3,20 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Semaphore
 from typing import IO
 
 import polars as pl
 from polars.io.plugins import register_io_source
 from xopen import xopen
 
-from flowjury.core.errors import FlowjuryError, InputError
+from flowjury.core.errors import InputError
 from flowjury.core.files import atomic_write
 from flowjury.core.schema import BATCH, PROTOCOLS
 from flowjury.core.text import for_spreadsheet
@@ -70,8 +73,9 @@ def _send(write: Callable[[IO[bytes]], object], stream: IO[bytes]) -> None:
 
 def _csv(frames: Frames, stream: IO[bytes]) -> None:
     for index, frame in enumerate(frames):
-        texts = frame.with_columns(pl.col(pl.Categorical).cast(pl.String))
-        texts = texts.with_columns(pl.selectors.enum().cast(pl.String))
+        texts = frame.with_columns(
+            (pl.selectors.enum() | pl.selectors.categorical()).cast(pl.String)
+        )
         safe = _with_iso_times(for_spreadsheet(texts))
         _send(partial(safe.write_csv, include_header=not index), stream)
 
@@ -82,19 +86,31 @@ def _jsonl(frames: Frames, stream: IO[bytes]) -> None:
 
 
 def _parquet(frames: Frames, stream: IO[bytes]) -> None:
+    """Polars pulls the frames, in another thread, so that errors and Ctrl-C stay in this one."""
     first = next(frames, pl.DataFrame())
-    failure: list[BaseException] = []
+    given: SimpleQueue[pl.DataFrame | None] = SimpleQueue()
+    room = Semaphore(1)
 
     def source(*_: object) -> Frames:
-        # Polars would wrap the reader's error in its own.
-        try:
-            yield from chain([first], frames)
-        except (FlowjuryError, OSError) as error:
-            failure.append(error)
+        while (frame := given.get()) is not None:
+            room.release()
+            yield frame
 
-    register_io_source(source, schema=first.schema).sink_parquet(stream)
-    if failure:
-        raise failure[0]
+    with ThreadPoolExecutor(1) as pool:
+        sink = pool.submit(register_io_source(source, schema=first.schema).sink_parquet, stream)
+        sink.add_done_callback(lambda _: room.release())
+        try:
+            for frame in chain([first], frames):
+                room.acquire()
+                if sink.done():
+                    break
+                given.put(frame)
+        finally:
+            given.put(None)
+    try:
+        sink.result()
+    except pl.exceptions.ComputeError as error:
+        raise OSError(f"cannot write Parquet: {str(error).rpartition('IO error: ')[2]}") from error
 
 
 def _zeek_cells(flows: pl.DataFrame) -> pl.DataFrame:

@@ -22,9 +22,9 @@ _CTU_CLASSES = {"Botnet": "malicious", "Normal": "benign", "Background": None}
 
 def _translate(frame: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     frame = ledger.drop(frame, pl.col("proto").is_in(_NOT_IP), "Argus record of no IP flow")
-    for side in ("src", "dst"):
-        frame = frame.with_columns(_ports(frame[f"{side}_port"], ledger))
     frame = frame.with_columns(
+        _ports(frame["src_port"], ledger),
+        _ports(frame["dst_port"], ledger),
         protocol_names(frame["proto"]),
         *_flags(frame["status"]),
         label=each_distinct(frame["label"], _label),
@@ -62,18 +62,16 @@ def _ports(texts: pl.Series, ledger: Ledger) -> pl.Series:
     ports = texts.cast(pl.UInt16, strict=False)
     if ports.null_count() == texts.null_count():
         return ports
-    hexadecimal = texts.str.extract(r"^0x(\w+)$").str.to_integer(base=16, strict=False)
-    ports = ports.fill_null(hexadecimal.cast(pl.UInt16, strict=False))
-    names = texts.set(ports.is_not_null(), None)
-    named = each_distinct(names, _service_port).cast(pl.UInt16, strict=False)
-    if named.null_count() > names.null_count():
+    odd = (ports.is_null() & texts.is_not_null()).arg_true()
+    named = each_distinct(texts.gather(odd), _port).cast(pl.UInt16, strict=False)
+    if named.has_nulls():
         ledger.tally.note("Some Argus ports have names that are unknown here; run ra with -n.")
-    return ports.fill_null(named)
+    return ports.scatter(odd, named)
 
 
-def _service_port(name: str) -> str | None:
+def _port(name: str) -> str:
     try:
-        return str(socket.getservbyname(name))
+        return str(int(name, 16) if name.startswith("0x") else socket.getservbyname(name))
     except (OSError, ValueError):
         return name.removesuffix(".0")
 

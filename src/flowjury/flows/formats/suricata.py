@@ -12,7 +12,7 @@ _SERVICES = {"failed": None, "unknown": None, "tls": "ssl", "krb5": "krb", "dcer
 
 
 def _translate(frame: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
-    other = pl.col("event_type").ne_missing("flow")
+    other = each_distinct(frame["event_type"], lambda name: name.strip().lower()).ne_missing("flow")
     frame = ledger.drop(frame, other, "EVE event of a type other than flow")
     src, dst = (pl.col(name).str.to_integer(base=16, strict=False) for name in derive.FLAGS)
     tracked = src + dst > 0  # both are 00 for a connection that Suricata picked up midstream

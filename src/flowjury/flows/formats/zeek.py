@@ -70,6 +70,7 @@ ZEEK = Format(
     },
     translate=_translate,
     recognises=_recognises,
+    from_1970=True,
     needs=("state", "src_packets"),
     own_rows=pl.col("state").is_not_null() | pl.col("src_packets").is_not_null(),
     serves=dict.fromkeys(["joined_labels", "label"], ("label", "label_detail")),
