@@ -65,7 +65,7 @@ def test_a_failure_leaves_the_old_file(name, save, tmp_path):
     [
         ("out.xlsx", "must end in one of .csv, .jsonl, .parquet, .log"),
         ("gone/out.csv", "cannot write here"),
-        ("input.log", "among the inputs"),
+        ("input.log", "also an input"),
         ("full.csv", "No space left"),
         ("full.parquet", "No space left"),
     ],

@@ -25,8 +25,9 @@ from flowjury.flows.layout import MAX_COLUMNS
 from flowjury.flows.lines import Lines
 from flowjury.flows.opening import zstd
 from flowjury.flows.parser import TextReader
-from flowjury.flows.ranges import HeaderChangedError, read_range, shared_state
+from flowjury.flows.ranges import HeaderChangedError, RangeReader, shared_state
 from flowjury.flows.reading import holds_flows, read_batches, read_stream
+from flowjury.flows.sources import Source
 from tests.flows.samples import SAMPLES, flows, nfdump, zeek, zeek_json
 
 TRUTH = flows().select(*FLOW)
@@ -135,16 +136,14 @@ def test_measuring_lines(texts):
 
 
 @pytest.mark.parametrize("name", ["zeek", "suricata", "cic_2018"])
-def test_any_byte_ranges_give_each_row_once(name, tally):
+def test_any_byte_ranges_give_each_row_once(name, tally, save):
     data = SAMPLES[name].write(flows()).encode().rstrip()
-    stream, whole = io.BytesIO(data), Tally()
-    state = shared_state(stream, "log")
+    source, whole = Source("log", save(data)), Tally()
+    state = shared_state(io.BytesIO(data), "log")
     newline = data.index(b"\n", 2000)
     cuts = [0, 5, 60, newline, newline + 1, newline + 2, 5000, len(data) - 1, len(data)]
     parts = [
-        batch
-        for start, stop in pairwise(cuts)
-        for batch in read_range(stream, "log", state, start, stop, tally=tally)
+        batch for span in pairwise(cuts) for batch in RangeReader(source, state, span, tally).read()
     ]
     assert_frame_equal(
         pl.concat(parts), pl.concat(read_stream(io.BytesIO(data), "log", tally=whole))
@@ -152,13 +151,13 @@ def test_any_byte_ranges_give_each_row_once(name, tally):
     assert (tally.rows, tally.formats, tally.skipped) == (whole.rows, whole.formats, {})
 
 
-def test_files_that_cannot_be_shared(tally):
+def test_files_that_cannot_be_shared(tally, save):
     for data in gzip.compress(zeek(TRUTH).encode()), nfdump(flows()).encode(), PCAP:
         assert shared_state(io.BytesIO(data), "log") is None
     data = (zeek(flows(1000)) + SAMPLES["zeek"].rearranged(TRUTH)).encode()
-    state = shared_state(stream := io.BytesIO(data), "log")
+    state = shared_state(io.BytesIO(data), "log")
     with pytest.raises(HeaderChangedError):
-        list(read_range(stream, "log", state, 70_000, len(data), tally=tally))
+        list(RangeReader(Source("log", save(data)), state, (70_000, len(data)), tally).read())
 
 
 def test_a_read_position_of_version_1_resumes(tally):

@@ -1,17 +1,16 @@
 """Reading and converting flows."""
 
-import logging
 import os
 from contextlib import closing
 from pathlib import Path
 
 import polars as pl
 
-from flowjury.core.errors import InputError
+from flowjury.api.calls import accounting, refuse_overwriting
 from flowjury.core.schema import FLOW
 from flowjury.core.tally import Tally
 from flowjury.flows.reading import read_batches
-from flowjury.flows.sources import Inputs, each_input
+from flowjury.flows.sources import Inputs, each_input, list_sources
 from flowjury.flows.writers import FLOW_WRITERS, write_frames
 
 
@@ -30,11 +29,8 @@ def read_flows(
         Gets the account of what was read and skipped. Without one, skipped rows and other
         remarks are logged as a warning.
     """
-    account = tally or Tally()
-    flows = pl.concat(read_batches(inputs, tally=account, timezone=timezone, columns=FLOW))
-    if tally is None and (account.skipped or account.notes):
-        logging.getLogger(__name__).warning(" ".join(account.lines()))
-    return flows
+    with accounting(tally) as account:
+        return pl.concat(read_batches(inputs, tally=account, timezone=timezone, columns=FLOW))
 
 
 def convert(
@@ -49,11 +45,12 @@ def convert(
     The extension names the format: `.csv`, `.jsonl`, `.parquet`, or `.log` for Zeek's TSV.
     """
     inputs, tally, target = each_input(inputs), tally or Tally(), Path(output)
-    paths = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
-    places = [target.resolve(), *target.resolve().parents]
-    if target.is_file() and any(path.resolve() in places for path in paths):
-        raise InputError(output, "this is among the inputs; write to another place")
-    columns = [*FLOW, "src_local", "dst_local"] if ".log" in target.suffixes[-2:] else list(FLOW)
+    # A folder among the inputs would give an earlier run's output as well.
+    paths = [each for each in inputs if isinstance(each, str | os.PathLike)]
+    found = list_sources(paths, Tally(), copies=True) if paths and target.is_file() else []
+    refuse_overwriting(output, [source.path for source in found])
+    zeek = ".log" in [suffix.lower() for suffix in target.suffixes[-2:]]
+    columns = [*FLOW, "src_local", "dst_local"] if zeek else list(FLOW)
     with closing(read_batches(inputs, tally=tally, timezone=timezone, columns=columns)) as batches:
         write_frames(batches, output, FLOW_WRITERS)
     return tally

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,26 +17,26 @@ from flowjury.flows.format import Format
 from flowjury.flows.ledger import ROW, Ledger
 from flowjury.flows.opening import BLOCK_BYTES, as_utf8
 from flowjury.flows.parser import parse_fields
-from flowjury.flows.sources import Inputs, Source, each_input, list_sources
+from flowjury.flows.sources import Inputs, Source, each_input, is_url, list_sources
 
 MAX_PAIRS = 2_000_000  # of address and name; past this the least often seen are forgotten
 _LOG = re.compile(r"(?<![a-z])(conn|dns|ssl)(?=[._-]|$)")
 _HOST_NAME = r"^[a-z0-9_*][a-z0-9_.-]{0,252}$"
-_PAIRS = pl.Schema({"ip": pl.String, "name": pl.String, "seen": pl.Int64})
+PAIRS = pl.Schema({"ip": pl.String, "name": pl.String, "seen": pl.Int64})
 
 
 def _answers(frame: pl.DataFrame, _: Ledger) -> pl.DataFrame:
     """Each address under the name that was asked for, not the aliases that led to it."""
-    counted = frame.group_by("name", "ip").agg(pl.col(ROW).first(), seen=pl.len())
+    counted = frame.group_by("name", "ip").agg(seen=pl.len())
     answers = pl.col("ip").str.replace_all(r'[\[\]" ]', "").str.split(",")
     return counted.with_columns(answers).explode("ip")
 
 
 def _servers(frame: pl.DataFrame, _: Ledger) -> pl.DataFrame:
-    return frame.group_by("name", "ip").agg(pl.col(ROW).first(), seen=pl.len())
+    return frame.group_by("name", "ip").agg(seen=pl.len())
 
 
-_FORMATS = {
+NAME_FORMATS = {
     kind: Format(
         kind,
         fields={"name": (pl.String, [name]), "ip": (pl.String, [ip]), "uid": (pl.String, ["uid"])},
@@ -57,31 +57,40 @@ def read_names(inputs: Inputs, tally: Tally) -> pl.DataFrame:
 
     Names are never required: with no such logs the frame is empty, and a fault in one is a note.
     """
-    pairs, account, files = _PAIRS.to_frame(), Tally(), 0
+    pairs, account, files = PAIRS.to_frame(), Tally(), 0
     for kind, sources in _find_logs(inputs).items():
         files += len(sources)
-        for chunks in _gathered(sources, _FORMATS[kind], account, tally):
-            frame, ledger = parse_fields(chunks, _FORMATS[kind], (), account)
-            if "ip" in frame and "name" in frame:
-                found = _checked(_FORMATS[kind].translate(frame.drop_nulls(), ledger))
-                pairs = pl.concat([pairs, found])
-                if len(pairs) > 2 * MAX_PAIRS:
-                    pairs = _summed(pairs).head(MAX_PAIRS)
-    names = _summed(pairs).unique("ip", keep="first").sort("ip").select("ip", "name")
+        for chunks in _gathered(sources, NAME_FORMATS[kind], account, tally):
+            pairs = pl.concat([pairs, pairs_of(chunks, kind, account)])
+            if len(pairs) > 2 * MAX_PAIRS:
+                pairs = _summed(pairs).head(MAX_PAIRS)
+    names = best_names(pairs)
     if files:
         skipped = f", skipping {account.skipped.total():,} rows" if account.skipped else ""
         tally.note(f"Named {len(names):,} addresses from {files:,} DNS and TLS logs{skipped}.")
     return names
 
 
+def pairs_of(chunks: Sequence[Chunk], kind: str, tally: Tally) -> pl.DataFrame:
+    """How often each address goes by each name, in chunks of one layout."""
+    frame, ledger = parse_fields(chunks, NAME_FORMATS[kind], (), tally)
+    if "ip" not in frame or "name" not in frame:
+        return PAIRS.to_frame()
+    return _checked(NAME_FORMATS[kind].translate(frame.drop_nulls(), ledger))
+
+
+def best_names(pairs: pl.DataFrame) -> pl.DataFrame:
+    return _summed(pairs).unique("ip", keep="first").sort("ip").select("ip", "name")
+
+
 def _checked(found: pl.DataFrame) -> pl.DataFrame:
     found = found.with_columns(
         pl.col("name").str.to_lowercase().str.strip_suffix("."), dst_ip="ip"
     ).filter(pl.col("name").str.contains(_HOST_NAME), pl.col("ip").str.contains(r"^[\da-fA-F:.]+$"))
-    found = with_addresses(found, "dst", Ledger(Tally(), str))
+    found = with_addresses(found.with_row_index(ROW), "dst", Ledger(Tally(), str))
     # A blocklist answers with these, for every name that it blocks.
     found = found.filter(~pl.col("dst_ip").is_in(["0.0.0.0", "::", "127.0.0.1", "::1"]))
-    return found.select(ip="dst_ip", name="name", seen="seen").cast(_PAIRS)
+    return found.select(ip="dst_ip", name="name", seen="seen").cast(PAIRS)
 
 
 def _summed(pairs: pl.DataFrame) -> pl.DataFrame:
@@ -91,26 +100,33 @@ def _summed(pairs: pl.DataFrame) -> pl.DataFrame:
 def _find_logs(inputs: Inputs) -> dict[str, list[Source]]:
     """Those in a folder that was named, and those named like a conn.log that was."""
     paths: list[Path] = []
+    remote: list[Source] = []
     stems: dict[Path, set[tuple[str, ...]]] = {}
     for given in each_input(inputs):
-        if isinstance(given, str | os.PathLike) and given != "-":
+        if is_url(given):
+            remote += list_sources(given, Tally(), copies=True)
+        elif isinstance(given, str | os.PathLike) and given != "-":
             path = Path(given).expanduser()
             if path.is_dir():
                 with suppress(InputError):
                     found = list_sources(path, Tally(), copies=True)
                     paths += [source.path for source in found if source.path]
-            elif _kind(path):
+            elif log_kind(path):
                 stems.setdefault(path.parent, set()).add(_stem(path))
     for folder, wanted in stems.items():
         with suppress(OSError):
             paths += sorted(path for path in folder.iterdir() if _stem(path) in wanted)
-    logs = {kind: [p for p in paths if _kind(p) == kind and p.is_file()] for kind in _FORMATS}
+    logs = {
+        kind: [path for path in paths if log_kind(path) == kind and path.is_file()]
+        + [source for source in remote if log_kind(Path(source.name)) == kind]
+        for kind in NAME_FORMATS
+    }
     return {
         kind: list_sources(found, Tally(), copies=True) for kind, found in logs.items() if found
     }
 
 
-def _kind(path: Path) -> str | None:
+def log_kind(path: Path) -> str | None:
     kinds = _LOG.findall(path.name)
     return kinds[-1] if kinds else None
 

@@ -1,6 +1,6 @@
 """Reading one big plain file in byte ranges, so that several workers can share it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator
 from typing import IO, Any
 
 import polars as pl
@@ -12,6 +12,7 @@ from flowjury.flows.formats import FORMATS
 from flowjury.flows.frames import PARQUET
 from flowjury.flows.opening import BLOCK_BYTES, HEAD_BYTES, is_plain
 from flowjury.flows.parser import TextReader
+from flowjury.flows.sources import Source
 from flowjury.packets.containers import is_capture
 
 
@@ -35,36 +36,40 @@ def shared_state(stream: IO[bytes], name: str) -> dict[str, Any] | None:
     return {**TextReader(name, Tally()).state, **chunker.state, "offset": 0, "line": 0}
 
 
-def read_range(
-    stream: IO[bytes],
-    name: str,
-    state: dict[str, Any],
-    start: int,
-    stop: int,
-    *,
-    tally: Tally,
-    timezone: str = "UTC",
-    columns: Collection[str] | None = None,
-) -> Iterator[pl.DataFrame]:
-    """The flows of the lines that begin at or after byte `start` and before byte `stop`.
+class RangeReader(TextReader):
+    """Reads the lines that begin at or after the first byte of `span` and before its second.
 
     Any ranges that tile the file give each row once, and their tallies add up to the file's.
+    Lines are numbered from the range's start, and `chunker.line` ends as their count.
     """
-    start, stop = _line_start(stream, start), _line_start(stream, stop)
-    place = f"{name}, counting from byte {start:,}" if start else name
-    reader = TextReader(place, tally, timezone=timezone, columns=columns, state=state)
-    expected = reader.chunker.layout
-    if expected and start == 0 < stop:
-        tally.formats[expected.title] += 1
-    stream.seek(start)
-    left = stop - start
-    while left > 0 and (block := stream.read(min(left, BLOCK_BYTES))):
-        left -= len(block)
-        tally.bytes_read += len(block)
-        yield from reader.feed(block)
-    yield from reader.finish()
-    if reader.chunker.layout != expected:
-        raise HeaderChangedError(name, "its columns change part of the way through")
+
+    def __init__(
+        self,
+        source: Source,
+        state: dict[str, Any],
+        span: tuple[int, int],
+        tally: Tally,
+        timezone: str = "UTC",
+        columns: Collection[str] | None = None,
+    ) -> None:
+        super().__init__(source.name, tally, timezone=timezone, columns=columns, state=state)
+        self._source, self._span, self._tally = source, span, tally
+        self._expected = self.chunker.layout
+
+    def read(self) -> Generator[pl.DataFrame, None, None]:
+        with self._source.open() as stream:
+            start, stop = (_line_start(stream, at) for at in self._span)
+            if self._expected and start == 0 < stop:
+                self._tally.formats[self._expected.title] += 1
+            stream.seek(start)
+            left = stop - start
+            while left > 0 and (block := stream.read(min(left, BLOCK_BYTES))):
+                left -= len(block)
+                self._tally.bytes_read += len(block)
+                yield from self.feed(block)
+        yield from self.finish()
+        if self.chunker.layout != self._expected:
+            raise HeaderChangedError(self._source.name, "its columns change on the way")
 
 
 def _line_start(stream: IO[bytes], at: int) -> int:

@@ -38,7 +38,7 @@ def read_batches(
     order, and then the flows of any captures. Rows that cannot be used are counted in `tally`.
     Inputs with no flow at all are an error.
     """
-    run = _Run(tally, timezone, columns)
+    run = Run(tally, timezone, columns)
     sources = list_sources(inputs, tally)
     sizes = [source.size for source in sources if source.size is not None]
     if len(sizes) == len(sources):
@@ -55,7 +55,7 @@ def read_stream(
     columns: Collection[str] | None = None,
 ) -> Batches:
     """The batches of one open input of any format. It may hold no rows."""
-    run = _Run(tally, timezone, columns)
+    run = Run(tally, timezone, columns)
     yield from run.read(stream, Source(name))
     yield from run.finish()
 
@@ -91,7 +91,7 @@ def _look_at(source: Source) -> None:
         chunker.finish()
 
 
-class _Run:
+class Run:
     """One pass over some sources. Rows of small files wait here to be parsed together."""
 
     def __init__(self, tally: Tally, timezone: str, columns: Collection[str] | None) -> None:
@@ -195,25 +195,30 @@ class _Run:
             start += len(frame)
 
 
-def _some(batches: Batches, run: _Run, sources: list[Source]) -> Batches:
-    """Say what was passed over, and refuse to end without a flow: that would look like peace."""
+def _some(batches: Batches, run: Run, sources: list[Source]) -> Batches:
     empty = True
     with closing(batches):
         for batch in batches:
             empty = False
             yield batch
-    errors = run.passed_over
+    close_account(run.tally, sources, run.passed_over, empty)
+
+
+def close_account(
+    tally: Tally, sources: list[Source], errors: list[InputError], empty: bool
+) -> None:
+    """Say what was passed over, and refuse to end without a flow: that would look like peace."""
     others: list[InputError] = [error for error in errors if isinstance(error, NoFlowsError)]
     faults = [error for error in errors if not isinstance(error, NoFlowsError)]
     if empty and len(errors) == len(sources):
         raise (faults or others)[0]
     for error in faults[:_NAMES_SHOWN]:
-        run.tally.note(f"Passed over {error}.")
+        tally.note(f"Passed over {error}.")
     if rest := faults[_NAMES_SHOWN:] + others:
         names = ", ".join(str(error.path) for error in rest[:_NAMES_SHOWN])
         more = f" and {len(rest) - _NAMES_SHOWN:,} more" * (len(rest) > _NAMES_SHOWN)
-        run.tally.note(f"Passed over what holds no flows: {names}{more}.")
+        tally.note(f"Passed over what holds no flows: {names}{more}.")
     if empty:
         name = sources[0].name if len(sources) == 1 else f"the {len(sources):,} inputs"
-        why = " ".join(run.tally.lines()[1:])
+        why = " ".join(tally.lines()[1:])
         raise InputError(name, f"no flows could be read. {why}" if why else "there are no rows")

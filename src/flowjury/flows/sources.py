@@ -75,7 +75,22 @@ def list_sources(inputs: Inputs, tally: Tally, *, copies: bool = False) -> list[
     return [source for source in sources if source not in repeats]
 
 
+def is_url(given: Any) -> bool:
+    return isinstance(given, str) and bool(re.match(r"[a-z][a-z0-9+]+://", given))
+
+
+def name_order(name: str) -> str:
+    """A key that puts file 9 before file 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
+
+
 def _expand(given: Any) -> list[Source]:
+    if isinstance(given, Source):
+        return [given]
+    if is_url(given):
+        with needing_extra("cluster"):
+            from flowjury.flows.remote import remote_sources
+        return remote_sources(given)
     if not isinstance(given, str | os.PathLike):
         return [Source("the frame", size=0, frame=_as_polars(given))]
     if given == "":
@@ -115,15 +130,11 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Source]:
     seen.add(real)
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if not entry.name.startswith(".")]
-    for entry in sorted(entries, key=lambda each: re.sub(r"\d+", _padded, each.name)):
+    for entry in sorted(entries, key=lambda each: name_order(each.name)):
         if entry.is_dir():
             yield from _walk(Path(entry), seen)
         elif entry.is_file():
             yield Source(entry.path, Path(entry), entry.stat().st_size, named=False)
-
-
-def _padded(number: re.Match[str]) -> str:
-    return number[0].zfill(20)
 
 
 def _repeats(sources: list[Source]) -> set[Source]:

@@ -96,8 +96,9 @@ def _parquet(frames: Frames, stream: IO[bytes]) -> None:
             room.release()
             yield frame
 
+    table = register_io_source(source, schema=first.schema)
     with ThreadPoolExecutor(1) as pool:
-        sink = pool.submit(register_io_source(source, schema=first.schema).sink_parquet, stream)
+        sink = pool.submit(table.sink_parquet, stream, compression_level=1)
         sink.add_done_callback(lambda _: room.release())
         try:
             for frame in chain([first], frames):
