@@ -1,0 +1,1 @@
+"""Measuring a model, or the whole detector, against labels."""
