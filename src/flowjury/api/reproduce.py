@@ -5,9 +5,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from flowjury.api.sharing import shared
 from flowjury.core.errors import FlowjuryError, InputError
 
-# Each module has `run(inputs, out, repeats, seed)`, and its own default for `repeats=None`.
+# Each module has `run(inputs, out, repeats, seed, spread)`, and its own default for the repeats.
 STUDIES = {"kpca-knn": "flowjury.studies.kpca_knn", "voting": "flowjury.studies.voting"}
 MAX_REPEATS = 1_000
 
@@ -19,6 +20,8 @@ def reproduce(
     *,
     repeats: int | None = None,
     seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> Any:
     """Run a study on paths or frames, write its findings into the folder `out`, and return them."""
     if study not in STUDIES:
@@ -34,7 +37,9 @@ def reproduce(
     except OSError as error:
         raise InputError(folder, f"cannot make this folder: {error.strerror}") from error
     try:
-        return import_module(STUDIES[study]).run(inputs, folder, repeats, seed)
+        with shared(workers, scheduler) as cluster:
+            spread = cluster.map if cluster else None
+            return import_module(STUDIES[study]).run(inputs, folder, repeats, seed, spread)
     finally:
         if is_new and not any(folder.iterdir()):
             folder.rmdir()

@@ -16,6 +16,8 @@ def reproduce(
     output: Annotated[Path, Parameter(name=["--output", "-o"])],
     repeats: int | None = None,
     seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> None:
     """Run the study of one of the two papers, and write its results, figures and verdicts.
 
@@ -37,8 +39,12 @@ def reproduce(
         How often to repeat the protocol. By default, as often as the paper did.
     seed
         The same seed gives the same results.
+    workers
+        Share the work among this many local Dask workers.
+    scheduler
+        Share the work on the Dask cluster at this address.
     """
     from flowjury.api.reproduce import reproduce as run
 
-    run(study, inputs, output, repeats=repeats, seed=seed)
+    run(study, inputs, output, repeats=repeats, seed=seed, workers=workers, scheduler=scheduler)
     say(f"The findings are in {output / 'index.html'}.")

@@ -51,6 +51,8 @@ class WeightedKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         Use at most `landmarks` cluster centres at any size, so that no training row is kept.
     random_state : int, RandomState or None
         Seeds the landmarks.
+    verbose : bool
+        Log the use of landmarks.
 
     Attributes
     ----------
@@ -72,6 +74,7 @@ class WeightedKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         landmarks: int = LANDMARKS,
         centres: bool = False,
         random_state: Any = 0,
+        verbose: bool = True,
     ) -> None:
         self.n_components = n_components
         self.kernel = kernel
@@ -82,6 +85,7 @@ class WeightedKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.landmarks = landmarks
         self.centres = centres
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on X, (n_samples, n_features). A weight counts as that many copies of its row."""
@@ -112,9 +116,10 @@ class WeightedKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             rows, votes = cluster_rows(rows, votes, self.landmarks, random)
             return rows, votes[:, 0]
         chosen, weights = sample_rows(votes[:, 0], self.landmarks, random)
-        logging.getLogger(__name__).info(
+        logging.getLogger(__name__).log(
+            logging.WARNING if self.verbose else logging.DEBUG,
             f"Kernel PCA is exact up to {self.exact_rows:,} distinct rows; "
-            f"{len(chosen):,} seeded landmarks stand for these {len(rows):,}."
+            f"{len(chosen):,} seeded landmarks stand for these {len(rows):,}.",
         )
         return rows[chosen], weights
 

@@ -46,8 +46,8 @@ class Setting(NamedTuple):
 
 # The best tie-aware settings of `flowjury reproduce kpca-knn`: see docs/kpca-knn.md.
 DEFAULTS = {
-    "pca": Setting("standard", "linear", 5, 5, "cosine"),
-    "kpca": Setting("standard", "sigmoid", 5, 5, "cosine"),
+    "pca": Setting("robust", "linear", 10, 3, "euclidean"),
+    "kpca": Setting("standard", "sigmoid", 9, 1, "cosine"),
 }
 
 
@@ -88,6 +88,7 @@ def fit_chain(
         landmarks=centres or LANDMARKS,
         centres=centres is not None,
         random_state=random,
+        verbose=False,  # `settings` says so
     ).fit(rows, sample_weight=weights)
     points = projection.part_.apply(rows)
     if centres is not None:

@@ -38,7 +38,8 @@ def as_feature(name: str, parts: list[pl.Series], place: Callable[[int], str]) -
         else part.cast(pl.Float64)
         for part in parts
     )
-    finite = values.set(~values.is_finite().fill_null(True), None)
+    wild = ~values.is_finite().fill_null(True)
+    finite = values.set(wild, None) if wild.any() else values
     if not numbers.has_nulls():
         return Typed(finite)
     unreadable = pl.concat(part.is_not_null() for part in parts) & values.is_null()

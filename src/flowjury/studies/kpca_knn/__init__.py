@@ -13,13 +13,17 @@ from flowjury.outputs.charts import save_chart
 from flowjury.studies.kpca_knn.data import load_data
 from flowjury.studies.kpca_knn.figures import FIGURES, draw_figure
 from flowjury.studies.kpca_knn.page import findings_page
-from flowjury.studies.kpca_knn.protocol import run_protocol
+from flowjury.studies.kpca_knn.protocol import Spread, run_protocol
 
 REPEATS = 20
 
 
 def run(
-    inputs: Inputs, out: str | os.PathLike[str], repeats: int | None = None, seed: int = 0
+    inputs: Inputs,
+    out: str | os.PathLike[str],
+    repeats: int | None = None,
+    seed: int = 0,
+    spread: Spread | None = None,
 ) -> pl.DataFrame:
     """Write results.csv, figures 2 to 12 and index.html into the folder `out`; give the results."""
     folder, tally = Path(out), Tally()
@@ -27,7 +31,7 @@ def run(
         data = load_data(inputs, tally)
         for line in tally.lines():
             logging.getLogger(__name__).info(line)
-        results = run_protocol(data, repeats or REPEATS, seed)
+        results = run_protocol(data, repeats or REPEATS, seed, spread)
         results.write_csv(table, float_precision=6)
         charts = {number: draw_figure(number, results, data) for number in FIGURES}
         page.write(findings_page(results, data, charts, seed, tally.lines()).encode())

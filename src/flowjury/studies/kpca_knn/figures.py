@@ -83,8 +83,8 @@ def draw_figure(number: int, results: pl.DataFrame, data: Data) -> Figure:
     levels = {"always normal": 100 * data.always_normal, "ceiling": 100 * data.ceiling}
     means = [values.mean(axis=0) for values in (*shared.values(), *random.values())]
     limits = dict.fromkeys(panels, _span(np.hstack([*means, *levels.values()])))
-    small = np.hstack([values.mean(axis=0) for values in gaps.values()])
-    limits[close_up] = _span(np.r_[1.3 * small[np.abs(small) < _CLOSE], -0.03, 0.03])
+    ends = np.hstack([mean_interval(values) for values in gaps.values()]).ravel()
+    limits[close_up] = _span(ends[np.abs(ends) < _CLOSE])
     return line_chart(
         panels, _AXES[plan.x], "Accuracy (%)", levels=levels, title=caption(number), limits=limits
     )

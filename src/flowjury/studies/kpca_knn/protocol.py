@@ -1,8 +1,9 @@
 """The paper's protocol: random draws, each scored under every setting and both tie rules."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from flowjury.studies.kpca_knn.data import Data
 
 ONE_TO_TEN = range(1, 11)  # both K and the number of components
 SHARED, RANDOM = "shared", "random"
+Spread = Callable[..., Iterable[Any]]  # like `map`, such as a cluster's
 
 # (scaler, kernel) -> the distances that the paper tries with them.
 _GRID = {(scaler, "linear"): tuple(DISTANCES) for scaler in SCALERS} | {
@@ -47,12 +49,12 @@ def draw_rows(data: Data, seed: int, draw: int) -> tuple[NDArray[np.intp], NDArr
     return train, np.r_[normal[sizes.train_normal :], attack[sizes.train_attack :]]
 
 
-def run_protocol(data: Data, repeats: int, seed: int) -> pl.DataFrame:
+def run_protocol(data: Data, repeats: int, seed: int, spread: Spread | None = None) -> pl.DataFrame:
     """One row for each draw, setting and tie rule. A draw's `tuned` setting has rows of its own."""
     frames = []
     # With one BLAS thread a draw, sums keep their order, and results do not depend on the cores.
     with threadpool_limits(1), ThreadPoolExecutor(min(cores(), _MAX_THREADS)) as pool:
-        for frame in pool.map(lambda draw: _run_draw(data, seed, draw), range(1, repeats + 1)):
+        for frame in (spread or pool.map)(partial(_run_draw, data, seed), range(1, repeats + 1)):
             frames.append(frame)
             logging.getLogger(__name__).info(f"Draw {len(frames)} of {repeats} is done.")
     return pl.concat(frames)
