@@ -39,7 +39,9 @@ def baseline(
         The zone of input times that carry none, such as Europe/Prague.
     """
     from flowjury.api import baseline as api
+    from flowjury.api.calls import refuse_overwriting
 
+    refuse_overwriting(output, inputs)
     tally = Tally()
     with atomic_write(output) as file, progress("Learning", tally):
         learned = api.baseline(inputs, home=home or (), rules=rules, timezone=timezone, tally=tally)

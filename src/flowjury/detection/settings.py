@@ -28,8 +28,8 @@ KINDS = {
 
 
 @cache
-def bundled_jury() -> Model | None:
-    return load_model(BUNDLED_JURY) if BUNDLED_JURY.exists() else None
+def bundled_jury() -> Model:
+    return load_model(BUNDLED_JURY)
 
 
 @dataclass(frozen=True, eq=False)

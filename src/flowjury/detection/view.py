@@ -48,7 +48,7 @@ class View:
             .join(survey.peers.lazy(), "peer", "left", maintain_order="left")
             .join(survey.nets.lazy(), "net", "left", maintain_order="left")
             .join(survey.ports.lazy(), ["proto", "port"], "left", maintain_order="left")
-            .with_columns(col("users", "net_users", "port_users").fill_null(0))
+            .with_columns(col("users", "net_users", "port_users", "timers").fill_null(0))
             .with_columns(
                 span=(col("last") - col("first")) / 1e6,
                 reply=(from_service & (col("port") >= 1024) & ~opened & ~ports.is_icmp).fill_null(
@@ -62,7 +62,8 @@ class View:
                 outside_flows=(col("flows") * (outbound & ~ports.among(ports.UPKEEP)))
                 .sum()
                 .over("host"),
-                unknown_for=(col("known_since") - col("first").min().over("host")) / 1e6,
+                unknown_for=(col("known_since") - col("first").min().over("host")).fill_null(0)
+                / 1e6,
             )
             .collect(engine="in-memory")
         )
