@@ -1,19 +1,21 @@
 """Rows of separated cells to a frame."""
 
 import re
-from contextlib import suppress
 
+import numpy as np
 import polars as pl
 
 from flowjury.core.schema import TIME
+from flowjury.core.tally import Tally
 from flowjury.flows.cells import UNSET
 from flowjury.flows.format import Format, Kind
 from flowjury.flows.layout import Layout
 from flowjury.flows.ledger import ROW, Ledger
-from flowjury.flows.lines import Lines, joined
+from flowjury.flows.lines import MAX_LINE_BYTES, Lines, joined
 from flowjury.flows.separators import plain_numbers
 
 _PACKED = re.compile(rb"\x1f\x8b|x[\x01^\x9c\xda]|\(\xb5")
+_FEW = 50  # one line in so many
 _WRONG_WIDTH = "row with more or fewer cells than the header"
 
 
@@ -24,20 +26,43 @@ def parse_delimited(
     assert layout.separator
     places = {name: at for name, at in format.locate(layout.columns).items() if name in kinds}
     lines = Lines.measure(data, count, layout.separator)
-    first = data[: lines.lengths[0]].rstrip(b"\r\n").split(layout.separator.encode())
-    regular = lines.clean() and (lines.marks == len(layout.columns) - 1).all()
-    # Polars takes text that starts like compressed data for that. Semicolons mean a spreadsheet.
-    if regular and not _PACKED.match(data) and layout.separator != ";":
-        types = {name: _quick_type(kinds[name], first[at]) for name, at in places.items()}
-        with suppress(pl.exceptions.PolarsError):
-            frame = _read(data, layout, places, types)
-            blank_rows = all(frame.null_count().row(0))  # perhaps
-            if len(frame) == count and not blank_rows:
-                padded = [name for name, at in places.items() if first[at] != first[at].strip()]
-                tidy = _texts(frame, list(places) if _quoted(data, layout) else padded)
-                return frame.with_columns(tidy).with_row_index(ROW)
+    odd = (lines.marks != len(layout.columns) - 1) | (lines.lengths > MAX_LINE_BYTES)
+    frame = None
+    if not odd.any():
+        frame = _read_quickly(lines, layout, places, kinds)
+    elif odd.sum() <= count // _FEW:
+        # A few cut or blank lines need not slow the rest.
+        rows, trial = np.flatnonzero(odd), Tally()
+        aside = Ledger(trial, lambda row: ledger.place(int(rows[row])))
+        if read_with_care(lines.only(odd), layout, places, aside).is_empty():
+            frame = _read_quickly(lines.only(~odd), layout, places, kinds)
+        if frame is not None:
+            ledger.tally.merge(trial)
+            frame = frame.with_columns(pl.Series(ROW, np.flatnonzero(~odd), pl.UInt32))
+    if frame is not None:
+        return frame
     cells = read_with_care(lines, layout, places, ledger)
     return plain_numbers(cells, kinds, layout.separator, ledger)
+
+
+def _read_quickly(
+    lines: Lines, layout: Layout, places: dict[str, int], kinds: dict[str, Kind]
+) -> pl.DataFrame | None:
+    """One typed parse of lines that have the right width, or None if any needs more care."""
+    # Polars takes text that starts like compressed data for that. Semicolons mean a spreadsheet.
+    if _PACKED.match(data := lines.data) or layout.separator == ";":
+        return None
+    first = data[: lines.lengths[0]].rstrip(b"\r\n").split((layout.separator or ",").encode())
+    types = {name: _quick_type(kinds[name], first[at]) for name, at in places.items()}
+    try:
+        frame = _read(data, layout, places, types)
+    except pl.exceptions.PolarsError:
+        return None
+    if len(frame) != len(lines.lengths) or all(frame.null_count().row(0)):  # perhaps blank rows
+        return None
+    padded = [name for name, at in places.items() if first[at] != first[at].strip()]
+    tidy = _texts(frame, list(places) if _quoted(data, layout) else padded)
+    return frame.with_columns(tidy).with_row_index(ROW)
 
 
 def _quoted(data: bytes, layout: Layout) -> bool:
@@ -80,7 +105,7 @@ def _read(
 def read_with_care(
     lines: Lines, layout: Layout, places: dict[str, int], ledger: Ledger
 ) -> pl.DataFrame:
-    """Split line by line, so that one row's stray quote or missing cell harms no other."""
+    """ROW and text cells, line by line: a stray quote or missing cell harms no other row."""
     separator, width = layout.separator or ",", len(layout.columns)
     frame, text = lines.texts(ledger), pl.col("text")
     if separator == " ":

@@ -91,15 +91,20 @@ def _tcp_state(src: int, dst: int) -> str:
 _TCP_STATES = pl.Series([_tcp_state(s, d) for s in range(32) for d in range(32)], dtype=STATE)
 
 
+_IS_TCP, _IS_UDP, _IS_ICMP, _HEADER = map(pl.col, ("is_tcp", "is_udp", "is_icmp", "ip_header"))
+
+
 def completed(frame: pl.DataFrame) -> pl.DataFrame:
     """Add the state and the payload bytes, where the flags and counts settle them."""
     absent = [name for name in (*FLAGS, "src_bytes", "dst_bytes") if name not in frame]
     frame = frame.with_columns(pl.lit(None, pl.Int64).alias(name) for name in absent)
+    # Worked out once, since each is asked many times.
+    frame = frame.with_columns(is_tcp=TCP, is_udp=UDP, is_icmp=ICMP, ip_header=IP_HEADER)
     sent, answers = pl.col("src_packets"), pl.col("dst_packets")
     src, dst = (pl.col(name).cast(pl.UInt16) & 31 for name in FLAGS)
     index = frame.select(src * 32 + pl.when(answers == 0).then(0).otherwise(dst)).to_series()
     # Without flags: up to three packets of a SYN's size, each answered by a bare header.
-    bare = IP_HEADER + 20
+    bare = _HEADER + 20
     refused = (
         (sent == answers)
         & (sent <= 3)
@@ -108,24 +113,24 @@ def completed(frame: pl.DataFrame) -> pl.DataFrame:
     )
     by_flags = pl.lit(_TCP_STATES.gather(index))
     choices = [
-        (~(TCP | UDP), "OTH"),
+        (~(_IS_TCP | _IS_UDP), "OTH"),
         (answers == 0, "S0"),
-        (UDP & (sent == 0), "SHR"),
-        (UDP & (answers > 0), "SF"),
+        (_IS_UDP & (sent == 0), "SHR"),
+        (_IS_UDP & (answers > 0), "SF"),
         (refused, "REJ"),
     ]
     states = [pl.when(case).then(pl.lit(state, STATE)) for case, state in choices]
-    frame = frame.with_columns(state=pl.coalesce(pl.when(TCP).then(by_flags), *states))
+    frame = frame.with_columns(state=pl.coalesce(pl.when(_IS_TCP).then(by_flags), *states))
     return frame.with_columns(_payload(side) for side in ("src", "dst"))
 
 
 def _payload(side: str) -> pl.Expr:
     """TCP's options vary, so its payload is known only where there was none."""
     packets, flags = pl.col(f"{side}_packets"), pl.col(f"{side}_flags")
-    datagrams = pl.col(f"{side}_ip_bytes") - packets * (IP_HEADER + 8)
+    datagrams = pl.col(f"{side}_ip_bytes") - packets * (_HEADER + 8)
     never_open = (pl.col("state") == "REJ") | (flags == SYN) & (pl.col("state") == "S0")
     return pl.coalesce(
         f"{side}_bytes",
-        pl.when((packets == 0) | TCP & never_open).then(0),
-        pl.when((UDP | ICMP) & (datagrams >= 0)).then(datagrams),
+        pl.when((packets == 0) | _IS_TCP & never_open).then(0),
+        pl.when((_IS_UDP | _IS_ICMP) & (datagrams >= 0)).then(datagrams),
     )

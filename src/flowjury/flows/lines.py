@@ -50,6 +50,10 @@ class Lines:
         _measure(words, last, np.uint64(ord(mark)), np.uint64(ignore), lengths, marks)
         return cls(data, lengths, marks)
 
+    def only(self, keep: NDArray[np.bool_]) -> "Lines":
+        data = np.frombuffer(self.data, np.uint8)[np.repeat(keep, self.lengths)].tobytes()
+        return Lines(data, self.lengths[keep], self.marks[keep])
+
     def clean(self) -> bool:
         return self.lengths.max() <= MAX_LINE_BYTES
 
