@@ -1,0 +1,1 @@
+"""Sharing the work of `detect`, `classify` and `reproduce` among Dask workers."""
