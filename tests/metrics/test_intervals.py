@@ -27,8 +27,9 @@ def test_grouped_intervals_cover_the_truth_where_independent_ones_do_not():
     assert covered["independent"] < 0.3
 
 
-def test_one_group_gives_no_interval_and_no_rows_no_share():
+def test_groups_without_a_spread_give_no_interval_and_no_rows_no_share():
     sampling = Sampling(np.array([3, 1, 9]), np.array([0, 0, 1]))
     hit = np.array([True, False, True])
     assert sampling.share(hit, among=np.array([True, True, False])) == Estimate(0.75, None, None)
+    assert sampling.share(hit, among=hit) == Estimate(1, None, None)
     assert sampling.share(hit, among=np.zeros(3, bool)) is None

@@ -124,7 +124,7 @@ def _delayed(rows: pl.DataFrame, seconds: int) -> dict[str, pl.Expr]:
     packets = _number(rows, "src_packets") + _number(rows, "dst_packets")
     can_wait = (duration > 0) | pl.coalesce(packets > 1, _number(rows, "dst_bytes") > 0, False)
     new = {"duration": duration + seconds * can_wait}
-    if set(_PAIR) <= set(rows.columns):
+    if {"ts", *_PAIR} <= set(rows.columns):
         late = np.random.default_rng(0).integers(0, seconds * 1_000_000, len(rows))
         new["ts"] = pl.col("ts") + pl.Series(late, dtype=pl.Duration("us"))
     return new
@@ -133,7 +133,7 @@ def _delayed(rows: pl.DataFrame, seconds: int) -> dict[str, pl.Expr]:
 def _slowed(rows: pl.DataFrame, factor: int) -> dict[str, pl.Expr]:
     """Every gap is that many times longer, within flows and between them."""
     new = {"duration": _number(rows, "duration") * factor}
-    if set(_PAIR) <= set(rows.columns):
+    if {"ts", *_PAIR} <= set(rows.columns):
         start = pl.col("ts").min().over(_PAIR)
         new["ts"] = start + (pl.col("ts") - start) * factor
     if set(nslkdd.FEATURES) <= set(rows.columns):

@@ -2,7 +2,7 @@
 
 Rows of one capture resemble each other, so they say less than their number suggests. The spread
 between groups gives an effective number of rows, and that gives a Clopper-Pearson interval (Korn
-and Graubard, 1998). Unlike a bootstrap's, it does not shrink to a point at 0% or 100%.
+and Graubard, 1998).
 """
 
 from collections.abc import Callable
@@ -17,12 +17,13 @@ from flowjury.metrics.splits import Codes
 Mask = NDArray[np.bool_]
 
 _TAIL = 0.025
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    low: float | None = None  # None where all the rows behind it are of one group
+    low: float | None = None  # None where there are groups, but no spread between them to go by
     high: float | None = None
 
     def through(self, rising: Callable[[float], float]) -> "Estimate":
@@ -60,7 +61,8 @@ class Sampling:
             variance, doubt = float(self.counts @ influence**2), 1.0
         else:
             n_groups = np.count_nonzero(np.bincount(self.groups[inside]))
-            if n_groups < 2:
+            # Three captures that all score 100% do not show how much a fourth could differ.
+            if n_groups < 2 or not _ROUNDING < value < 1 - _ROUNDING:
                 return Estimate(value)
             totals = np.bincount(self.groups, self.counts * influence)
             variance = float(totals @ totals) * n_groups / (n_groups - 1)

@@ -16,8 +16,11 @@ SHOWN_CONFUSION = 12  # classes; a wider matrix gives way to its largest mistake
 
 SCORES, CONFUSION = "Attack against normal", "Confusion"
 
+BLANK = "-"  # for a score that has no rows to be a share of
+
 _WIDTH = 100
 _LONGEST_NAME = 40
+_NAMED = 10  # columns that give the label away
 _NOTABLE = 0.01  # the share of rows at which a leak is a warning
 _SPLITS = {"capture": "by capture", "time": "by time", "random": "at random"}
 _CHANGES = {
@@ -75,13 +78,13 @@ def topics_text(title: str, shown: Sequence[Topic]) -> str:
 def percent(share: float | None) -> str:
     """Never 0 or 100 by rounding."""
     if share is None:
-        return "-"
+        return BLANK
     return f"{min(max(share, 1e-4), 1 - 1e-4) if 0 < share < 1 else share:.2%}"
 
 
 def estimate_text(estimate: Estimate | None) -> str:
     if estimate is None:
-        return "-"
+        return BLANK
     if estimate.low is None or estimate.high is None:
         return percent(estimate.value)
     return f"{percent(estimate.value)} ({100 * estimate.low:.2f}-{100 * estimate.high:.2f})"
@@ -105,7 +108,7 @@ def _binary(found: Evaluation) -> Topic:
     if found.grouping != "rows":
         text = (
             f"Brackets are 95% intervals, from the spread between {found.groups} {found.grouping}. "
-            "A score whose rows are all in one of them has none."
+            "A score has none if its rows are all in one of them, or if it is 0% or 100%."
         )
     return Topic(SCORES, [text], found.remarks, ("Score", "Value"), rows)
 
@@ -116,8 +119,8 @@ def _by_class(found: Evaluation) -> Topic:
         for name, own in found.per_class.items()
     ]
     text = (
-        f"Accuracy {estimate_text(found.accuracy)}, macro-F1 {estimate_text(found.macro_f1)}. Always "
-        f"answering {found.majority_class} scores {percent(found.majority_accuracy)}."
+        f"Accuracy {estimate_text(found.accuracy)}, macro-F1 {estimate_text(found.macro_f1)}. "
+        f"Always answering {found.majority_class} scores {percent(found.majority_accuracy)}."
     )
     return Topic("By class", [text], [], ("Class", "Rows", "Precision", "Recall", "F1"), rows)
 
@@ -190,9 +193,8 @@ def _audit(found: Evaluation) -> Topic:
     best = ", ".join(f"{name} {percent(score)}" for name, score in audit.best_columns.items())
     if audit.giveaways:
         text = (
-            f"The label is given away by {counted(len(audit.giveaways), 'column')}, each enough "
-            f"alone to tell attack from normal (balanced accuracy: {best}). Check that this would "
-            "hold in other traffic."
+            f"One column alone gives the label away: {', or '.join(audit.giveaways[:_NAMED])} "
+            f"(the best balanced accuracies: {best}). Check that this would hold in other traffic."
         )
         findings.append((text, True))
     elif best:

@@ -10,6 +10,7 @@ from flowjury.evaluation.results import Evaluation
 from flowjury.metrics.curves import Curves
 from flowjury.outputs.charts import Line, heat_map, line_chart
 from flowjury.outputs.evaluation import (
+    BLANK,
     CONFUSION,
     SCORES,
     SHOWN_CONFUSION,
@@ -39,7 +40,8 @@ def _section(topic: Topic, found: Evaluation) -> Section:
     if topic.title == CONFUSION and len(found.classes) <= SHOWN_CONFUSION:
         grid = heat_map(found.confusion, found.classes, found.classes, "True", "Predicted")
         return Section(topic.title, charts={"Rows, shaded by their share of the true class": grid})
-    tables = {"": pl.DataFrame(topic.rows, topic.header, orient="row")} if topic.rows else {}
+    table = pl.DataFrame(topic.rows, topic.header, orient="row")
+    tables = {"": table.with_columns(pl.col(pl.String).replace(BLANK, None))} if topic.rows else {}
     charts = _curves(found, found.curves) if topic.title == SCORES and found.curves else {}
     return Section(topic.title, topic.text, topic.warnings, tables, charts)
 
