@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import KernelPCA
 from sklearn.utils.estimator_checks import check_estimator
 
-from flowjury.learning.eigen import leading_eigenvectors
+from flowjury.learning.eigen import leading_eigenvectors, times_symmetric
 from flowjury.learning.kernel_pca import WeightedKernelPCA
 
 KERNELS = ["linear", "rbf", "poly", "sigmoid"]
@@ -60,6 +60,14 @@ def test_landmarks_come_near_the_exact_projection_and_are_announced(caplog):
     assert "500 seeded landmarks stand for these 1,500" in caplog.text
     for a, b in zip(exact.transform(rows).T, rough.transform(rows).T, strict=True):
         assert abs(np.corrcoef(a, b)[0, 1]) > 0.99
+
+
+@pytest.mark.parametrize(("size", "height"), [(3, 8), (1103, 512), (700, 150)])
+def test_half_a_symmetric_matrix_multiplies_as_the_whole(size, height):
+    matrix, vectors = np.split(np.random.default_rng(0).normal(size=(size + 3, size)), [size])
+    matrix = matrix + matrix.T
+    strips = [matrix[at : at + height, : at + height].copy() for at in range(0, size, height)]
+    np.testing.assert_allclose(times_symmetric(vectors, strips), vectors @ matrix, atol=1e-10)
 
 
 def test_centres_keep_no_training_row():

@@ -24,10 +24,11 @@ def shares(fitted, rows):
 
 
 @pytest.mark.parametrize("scaler", SCALERS)
-def test_the_chain_is_scikit_learns_pipeline(scaler):
-    options = Options(scaler, "rbf", 3, 5, "cosine")
+@pytest.mark.parametrize(("kernel", "gamma"), [("rbf", 1 / 2), ("poly", 1), ("sigmoid", 1 / 2)])
+def test_the_chain_is_scikit_learns_pipeline(scaler, kernel, gamma):
+    options = Options(scaler, kernel, 3, 5, "cosine")
     ours = fit_chain(ROWS[:300], CLASSES[:300], kernel_family="kpca", options=options)
-    steps = KernelPCA(3, kernel="rbf"), KNeighborsClassifier(5, metric="cosine")
+    steps = KernelPCA(3, kernel=kernel, gamma=gamma), KNeighborsClassifier(5, metric="cosine")
     theirs = make_pipeline(SCALERS[scaler](), *steps).fit(ROWS[:300], CLASSES[:300])
     np.testing.assert_allclose(shares(ours, ROWS[300:]), theirs.predict_proba(ROWS[300:]))
 

@@ -5,12 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from flowjury.core.compiled import kernel
 from flowjury.scoring.part import Matrix
+from flowjury.scoring.threads import in_slices
 
 _DENSE_SIZE = 256  # up to here, solving for every eigenvector is quicker
-_SPARE = 6  # vectors in a block beyond those wanted, which speeds up the last of them
-_MAX_PASSES = 60
-_RESIDUAL = 1e-11  # as a share of the vector's own eigenvalue
+_SPARE = 3  # vectors in a block beyond those wanted, which speeds up the last of them
+_MAX_PASSES = 80
+_RESIDUAL = 1e-10  # as a share of the vector's own eigenvalue
+_COLUMNS = 2_048  # of a strip at a time, so that the vectors stay in the cache
 _ROUNDING = 1e-14  # as a share of the largest eigenvalue: no residual can be much smaller
 
 
@@ -52,3 +55,53 @@ def leading_eigenvectors(
             "The leading eigenvalues are nearly equal, so the components are approximate."
         )
     return values, mixes @ basis[:end]
+
+
+def times_symmetric(vectors: Matrix, strips: list[Matrix]) -> Matrix:
+    """vectors @ K, where `strips` are runs of the symmetric K's rows that end at the diagonal.
+
+    BLAS would read and repack each strip twice, which for a few vectors is most of the cost.
+    """
+    vectors = np.require(vectors, np.float64, ["C", "W"])
+    parts = [np.zeros((len(vectors), strip.shape[1])) for strip in strips]
+    in_slices(lambda at: _add_strip(vectors, strips[at.start], parts[at.start]), len(strips), 1)
+    product = np.zeros_like(vectors)
+    for part in parts:  # in a fixed order, so that the threads change no bit
+        product[:, : part.shape[1]] += part
+    return product
+
+
+@kernel(fastmath={"reassoc", "contract"}, _nrt=False)
+def _add_strip(vectors: Matrix, strip: Matrix, out: Matrix) -> None:
+    height, end = strip.shape
+    start, whole = end - height, height // 4 * 4
+    for left in range(0, end, _COLUMNS):
+        right = min(left + _COLUMNS, end)
+        # The square at the diagonal is stored whole, and so has no mirror image to add.
+        mirrored = max(0, min(right, start) - left)
+        for row in range(0, whole, 4):
+            a, b = strip[row, left:right], strip[row + 1, left:right]
+            c, d = strip[row + 2, left:right], strip[row + 3, left:right]
+            at = start + row
+            for each in range(len(vectors)):
+                vector, target, own = (
+                    vectors[each, left:right],
+                    out[each, left:right],
+                    vectors[each],
+                )
+                w, x, y, z = own[at], own[at + 1], own[at + 2], own[at + 3]
+                p = q = r = s = 0.0
+                for j in range(mirrored):
+                    aj, bj, cj, dj, vj = a[j], b[j], c[j], d[j], vector[j]
+                    p, q, r, s = p + aj * vj, q + bj * vj, r + cj * vj, s + dj * vj
+                    target[j] += w * aj + x * bj + y * cj + z * dj
+                for j in range(np.uintp(mirrored), np.uintp(len(target))):
+                    target[j] += w * a[j] + x * b[j] + y * c[j] + z * d[j]
+                for offset, total in enumerate((p, q, r, s)):
+                    out[each, at + offset] += total
+    for row in range(whole, height):
+        for each in range(len(vectors)):
+            for j in range(end):
+                out[each, j] += vectors[each, start + row] * strip[row, j]
+                if j < start:
+                    out[each, start + row] += vectors[each, j] * strip[row, j]

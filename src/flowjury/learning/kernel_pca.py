@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from flowjury.learning.eigen import leading_eigenvectors
+from flowjury.learning.eigen import leading_eigenvectors, times_symmetric
 from flowjury.learning.weighted_rows import checked_weights, cluster_rows, merge_rows, sample_rows
 from flowjury.scoring.kernels import (
     KernelProjection,
@@ -135,7 +135,7 @@ class WeightedKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         def multiply(vectors: Matrix) -> Matrix:
             # With W the weights and K the kernel centred on the weighted mean, W^1/2 K W^1/2 has
             # the nonzero eigenvalues of the matrix in which every row is repeated.
-            product = _times_kernel(centred(vectors * root), strips)
+            product = times_symmetric(centred(vectors * root), strips)
             return (product - (product @ share)[:, None]) * root
 
         values, vectors = leading_eigenvectors(multiply, len(rows), self.n_components)
@@ -145,7 +145,7 @@ class WeightedKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         values, vectors = _usable(values, vectors / root, self.n_components, floor)
         scales = np.sqrt(np.where(values > 0, values, np.inf))[:, None]
         coefficients = centred(vectors * weights) / scales
-        offsets = -coefficients @ _times_kernel(share[None], strips)[0]
+        offsets = -coefficients @ times_symmetric(share[None], strips)[0]
         arrays = rows, np.ascontiguousarray(coefficients.T), offsets
         return values, KernelProjection(*arrays, self.kernel, gamma, form.coef0, form.degree)
 
@@ -157,16 +157,6 @@ def _fit_linear(rows: Matrix, weights: Matrix, count: int) -> tuple[Matrix, Line
     values, vectors = np.linalg.eigh(spread.T @ spread)
     values, vectors = _usable(values[::-1][:count], vectors.T[::-1][:count], count, 0.0)
     return values, LinearProjection(centre, np.ascontiguousarray(vectors.T))
-
-
-def _times_kernel(vectors: Matrix, strips: list[Matrix]) -> Matrix:
-    """vectors @ K, from the lower half of the symmetric K."""
-    product = np.zeros_like(vectors)
-    for strip in strips:
-        start, end = strip.shape[1] - len(strip), strip.shape[1]
-        product[:, :end] += vectors[:, start:end] @ strip
-        product[:, start:end] += vectors[:, :start] @ strip[:, :start].T
-    return product
 
 
 def _usable(values: Matrix, vectors: Matrix, count: int, floor: float) -> tuple[Matrix, Matrix]:

@@ -17,6 +17,7 @@ from flowjury.scoring.part import Matrix, Part
 from flowjury.scoring.scaling import SCALERS, Scaling, fit_scaling
 from flowjury.scoring.search import DISTANCES, NeighbourIndex, Votes
 
+GAMMAS = {"poly": 1.0}  # the paper's polynomial is (x.y + 1)^3; the others take 1 / columns
 TUNING_ROWS = 12_000  # larger training sets are thinned to about this many for tuning
 
 # What tuning tries. Hamming and Jaccard say nothing about real-valued components.
@@ -85,6 +86,7 @@ def fit_chain(
     projection = WeightedKernelPCA(
         setting.components,
         kernel=setting.kernel,
+        gamma=GAMMAS.get(setting.kernel),
         landmarks=centres or LANDMARKS,
         centres=centres is not None,
         random_state=random,
@@ -145,7 +147,7 @@ def tune_setting(
     kernels = ["linear"] if start.kernel == "linear" else choices("kernel", KERNELS)
     for scaler, kernel in product(choices("scaler", SCALERS), kernels):
         scaled = fit_weighted_scaling(rows, weights, scaler).apply(rows)
-        projection = WeightedKernelPCA(max(sizes), kernel=kernel)
+        projection = WeightedKernelPCA(max(sizes), kernel=kernel, gamma=GAMMAS.get(kernel))
         projection.fit(scaled[landmarks], sample_weight=landmark_weights)
         projected[scaler, kernel] = projection.part_.apply(scaled)
 

@@ -152,10 +152,12 @@ def _tiles(rows: Matrix) -> Matrix:
 
 @kernel(fastmath={"contract"}, _nrt=False, forceinline=True)
 def _decay(x: float) -> float:
-    """exp(-x) for x >= 0, within 1e-14. Unlike the C library's, it compiles to vector code."""
-    step, value = min(x, 45.0) * (-1 / 64), 0.0
-    for term in _TAYLOR:
-        value = value * step + term
+    """exp(-x) for x >= 0, within 1e-13. Unlike the C library's, it compiles to vector code."""
+    step = min(x, 45.0) * (-1 / 64)
+    square, odd, even = step * step, 0.0, 0.0
+    for at in range(0, len(_TAYLOR), 2):  # two chains, which the processor runs side by side
+        odd, even = odd * square + _TAYLOR[at], even * square + _TAYLOR[at + 1]
+    value = odd * step + even
     for _ in range(6):
         value *= value
     return value
@@ -196,12 +198,13 @@ def _values(rows: Matrix, row: int, tiles: Matrix, tile: int, form: Kernel, out:
 @kernel
 def _fill(rows: Matrix, tiles: Matrix, form: Kernel, out: Matrix) -> None:
     values = np.empty(_TILE)
-    for tile in range((out.shape[1] + _TILE - 1) // _TILE):
-        for row in range(len(rows)):
-            _values(rows, row, tiles, tile, form, values)
-            target = out[row, tile * _TILE : (tile + 1) * _TILE]
-            for i in range(len(target)):
-                target[i] = values[i]
+    for start in range(0, len(rows), 16):  # few rows at a time, as each is on a page of its own
+        for tile in range((out.shape[1] + _TILE - 1) // _TILE):
+            for row in range(start, min(start + 16, len(rows))):
+                _values(rows, row, tiles, tile, form, values)
+                target = out[row, tile * _TILE : (tile + 1) * _TILE]
+                for i in range(len(target)):
+                    target[i] = values[i]
 
 
 @kernel(fastmath={"reassoc", "contract"})

@@ -32,15 +32,20 @@ def as_feature(name: str, parts: list[pl.Series], place: Callable[[int], str]) -
     texts = [part for part in parts if part.dtype == pl.String]
     spelled = pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().unique()
     numbers = as_numbers(spelled)
-    values = pl.concat(
-        part.replace_strict(spelled, numbers, default=None, return_dtype=pl.Float64)
-        if part.dtype == pl.String
-        else part.cast(pl.Float64)
-        for part in parts
-    )
+    has_words, is_text = numbers.has_nulls(), len(texts) == len(parts)
+    if has_words and is_text and not numbers.count() and not spelled.str.contains(AMBIGUOUS).any():
+        return Typed(pl.concat(parts))
+
+    def as_floats(part: pl.Series) -> pl.Series:
+        cast = part.cast(pl.Float64, strict=False)
+        if cast.null_count() == part.null_count():
+            return cast
+        return part.replace_strict(spelled, numbers, default=None, return_dtype=pl.Float64)
+
+    values = pl.concat(map(as_floats, parts))
     wild = ~values.is_finite().fill_null(True)
     finite = values.set(wild, None) if wild.any() else values
-    if not numbers.has_nulls():
+    if not has_words:
         return Typed(finite)
     unreadable = pl.concat(part.is_not_null() for part in parts) & values.is_null()
     text, strays = as_text(parts), int(unreadable.sum())

@@ -9,6 +9,7 @@ from flowjury.flows.format import plain_name
 from flowjury.flows.layout import MAX_COLUMNS, split_header
 from flowjury.tables import nslkdd
 
+_SAMPLE_LINES = 100  # the rows must fill over half of these
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
 
@@ -37,7 +38,8 @@ def find_header(name: str, lines: list[str]) -> Header:
         if line.strip().lower() == "@data":
             found = filter(None, (_ATTRIBUTE.match(above.strip()) for above in lines[:number]))
             return Header(["".join(each.groups("")) for each in found], ",", number + 1, "ARFF")
-    rows = {number: split_header(line) for number, line in enumerate(lines) if line.strip()}
+    written = [number for number, line in enumerate(lines) if line.strip()][:_SAMPLE_LINES]
+    rows = {number: split_header(lines[number]) for number in written}
     if not rows:
         raise InputError(name, "the file is empty")
     if lines[min(rows)].lstrip().startswith(("{", "[", "<", "@")):

@@ -33,6 +33,8 @@ def respelled(text: pl.Series, mark: str) -> pl.Series:
 
 def as_numbers(text: pl.Series) -> pl.Series:
     """Float64, null where unreadable. UNSW-NB15 has some ports in hexadecimal."""
+    if not (plain := text.cast(pl.Float64, strict=False)).has_nulls():
+        return plain
     text = text.str.normalize("NFKC").str.replace(r"^\u2212(.*)$|^\((.*)\)$|^(.+)-$", "-$1$2$3")
     sizes = convert_cells(text.str.strip_prefix("-"), pl.Float64)
     hexadecimal = text.str.extract(r"^0x([0-9a-fA-F]{1,8})$").str.to_integer(base=16)

@@ -27,7 +27,7 @@ MISSING = [*UNSET, "?"]
 
 _HEAD_BYTES = 1 << 16  # read as text first, to see which columns hold numbers
 _HEAD_LINES = 2 * MAX_COLUMNS  # ARFF gives each column a line
-_PIECE_BYTES = 1 << 22
+_PIECE_BYTES = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -176,5 +176,5 @@ def _carefully(lines: Lines, header: Header, name: str, line: int, tally: Tally)
 
 
 def _trimmed(text: pl.Series) -> pl.Series:
-    text = text.str.strip_chars()
-    return text.set(text.is_in(MISSING).fill_null(False), None)
+    cell = pl.first().str.strip_chars()
+    return text.to_frame().select(pl.when(~cell.is_in(MISSING)).then(cell)).to_series()

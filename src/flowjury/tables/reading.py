@@ -124,7 +124,7 @@ def _joined(pieces: list[Piece]) -> dict[str, list[pl.Series]]:
         names |= {
             name: None
             for name, part in piece.columns.items()
-            if part.count() or not name.startswith("Unnamed: ")
+            if not name.startswith("Unnamed: ") or part.count()
         }
     columns: dict[str, list[pl.Series]] = {name: [] for name in names}
     for piece in pieces:
@@ -132,10 +132,10 @@ def _joined(pieces: list[Piece]) -> dict[str, list[pl.Series]]:
             if name not in piece.columns and not roles.is_named_apart(name):
                 other = next(each.name for each in pieces if name in each.columns)
                 raise InputError(piece.name, f"there is no column {name!r}, which {other} has")
-            absent = pl.Series(dtype=pl.String).clear(
-                len(piece.numbers) * (name not in piece.columns)
+            part = piece.columns.get(name)
+            parts.append(
+                pl.Series(dtype=pl.String).clear(len(piece.numbers)) if part is None else part
             )
-            parts.append(piece.columns.get(name, absent))
     return columns
 
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from flowjury.features.encoder import fit_encoder
 from flowjury.learning.kernel_pca import WeightedKernelPCA
-from flowjury.learning.kpca_knn import Setting, fit_weighted_scaling, tune_setting
+from flowjury.learning.kpca_knn import GAMMAS, Setting, fit_weighted_scaling, tune_setting
 from flowjury.learning.weighted_rows import merge_rows
 from flowjury.scoring.kernels import KERNELS
 from flowjury.scoring.part import Matrix
@@ -91,7 +91,7 @@ def _project(train: Rows, test: Rows, scaler: str, kernel: str, components: int)
     """The first components of a projection are the smaller projection, so one fit serves all."""
     weights = train.votes.sum(axis=1)
     scaling = fit_weighted_scaling(train.rows, weights, scaler)
-    projection = WeightedKernelPCA(components, kernel=kernel)
+    projection = WeightedKernelPCA(components, kernel=kernel, gamma=GAMMAS.get(kernel))
     projection.fit(scaling.apply(train.rows), sample_weight=weights)
     return [projection.part_.apply(scaling.apply(each.rows)) for each in (train, test)]
 
