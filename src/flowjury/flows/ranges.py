@@ -33,6 +33,8 @@ def shared_state(stream: IO[bytes], name: str) -> dict[str, Any] | None:
         return None
     if layouts != {chunker.layout} or FORMATS[layouts.pop().format].joined:
         return None
+    if chunker.tally.skipped:  # the first range would take lines above the header for rows
+        return None
     return {**TextReader(name, Tally()).state, **chunker.state, "offset": 0, "line": 0}
 
 
