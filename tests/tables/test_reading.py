@@ -1,9 +1,12 @@
 import gzip
 import zipfile
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from flowjury.core.errors import FlowjuryError
@@ -184,6 +187,8 @@ def test_nsl_kdd_reads_alike_as_text_csv_and_arff(read):
     [
         ("", {}, "empty"),
         (HEADER, {}, "no rows"),
+        ("@data\n1,2\n", {}, "two named columns"),
+        ("|\n", {}, "two named columns"),
         (ROWS, {}, "line 1: the rows have no header"),
         ("id,label\n1,0\n", {}, "no columns to learn from"),
         (b"\x89PNG\0\0\0", {}, "binary"),
@@ -208,9 +213,33 @@ def test_tables_with_different_features_are_refused():
 
 
 def test_the_combined_iot23_table_has_two_classes(read):
-    rows = [f"-,1,1,0,1,1,1,1,{label},1" for label in ("-   benign   -", "Benign", "Okiru")]
+    rows = [f"-,1,1,0,1,1,1,1,{label},1" for label in ("-   benign   -", "Normal", "Okiru")]
     table = read("\n".join([",".join([*iot23.COUNTS, "label", "proto_tcp"]), *rows]))
     assert table.labels.to_list() == ["benign", "benign", "malicious"]
+    assert table.details[2] == "Okiru"
+
+
+def test_text_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr("flowjury.tables.pieces.MAX_TEXT_BYTES", 10)
+    with pytest.raises(FlowjuryError, match="give a sample"):
+        read(HEADER + ROWS)
+
+
+@given(
+    cells=st.lists(
+        st.sampled_from(
+            [*',,,,\n\n\n;"\t -#\0é', "1", "2.5", "1,5", "tcp", "label", "@data", "id"]
+        ),
+        max_size=60,
+    ),
+    start=st.sampled_from(["", HEADER, HEADER + ROWS, "#fields\ta\tb\n", "@attribute a\n@data\n"]),
+)
+def test_any_text_gives_a_table_or_a_message(tmp_path_factory, cells, start):
+    path, tally = tmp_path_factory.mktemp("text") / "table", Tally()
+    path.write_bytes((start + "".join(cells)).encode())
+    with suppress(FlowjuryError):
+        table = read_table(path, tally=tally)
+        assert len(table.features) == tally.rows > 0
 
 
 def test_the_public_tables(data):

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from flowjury.core.compiled import kernel
+from flowjury.core.threads import in_slices
 from flowjury.scoring.part import Matrix
-from flowjury.scoring.threads import in_slices
 
 _DENSE_SIZE = 256  # up to here, solving for every eigenvector is quicker
 _SPARE = 3  # vectors in a block beyond those wanted, which speeds up the last of them

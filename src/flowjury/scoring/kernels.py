@@ -12,10 +12,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from flowjury.core.compiled import kernel
+from flowjury.core.threads import in_slices
 from flowjury.scoring.checks import check_array, require
 from flowjury.scoring.distinct import distinct_rows
 from flowjury.scoring.part import Matrix
-from flowjury.scoring.threads import in_slices
 
 KERNELS = ("rbf", "poly", "sigmoid")
 MAX_DEGREE = 10

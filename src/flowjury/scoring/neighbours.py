@@ -54,4 +54,5 @@ class Neighbours:
 
     def apply(self, rows: Matrix) -> Matrix:
         rows, inverse, _ = distinct_rows(rows)
-        return self.index.votes(rows, [self.k]).shares([self.k])[:, 0].take(inverse, axis=0)
+        votes = self.index.votes(np.nan_to_num(rows), [self.k])  # a projection may overflow
+        return votes.shares([self.k])[:, 0].take(inverse, axis=0)

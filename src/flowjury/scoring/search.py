@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowjury.core.threads import in_slices
 from flowjury.scoring import tree_search
 from flowjury.scoring.distinct import distinct_rows
 from flowjury.scoring.kd_tree import Indices, build_tree
 from flowjury.scoring.part import Matrix
-from flowjury.scoring.threads import in_slices
 from flowjury.scoring.tree_scan import Scan
 
 # Two distances tie when they differ by less than this share of their size. On the unit sphere,

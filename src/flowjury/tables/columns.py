@@ -19,12 +19,13 @@ class Typed(NamedTuple):
 
 def as_text(parts: list[pl.Series]) -> pl.Series:
     """Whole numbers lose their `.0`, so that a label reads the same however it was stored."""
-    return pl.concat(
-        part.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        if part.dtype.is_float()
-        else part.cast(pl.String)
-        for part in parts
-    )
+    return pl.concat(map(_text, parts))
+
+
+def _text(part: pl.Series) -> pl.Series:
+    if part.dtype.is_float():
+        return part.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return part.dt.to_string() if part.dtype == pl.Duration else part.cast(pl.String)
 
 
 def as_feature(name: str, parts: list[pl.Series], place: Callable[[int], str]) -> Typed:

@@ -34,10 +34,11 @@ def find_header(name: str, lines: list[str]) -> Header:
     """Read the header from a file's first lines. Titles and comments may stand above it."""
     for number, line in enumerate(lines):
         if line.startswith("#fields\t"):
-            return Header(line.split("\t")[1:], "\t", number + 1, "Zeek")
+            return _checked(name, Header(line.split("\t")[1:], "\t", number + 1, "Zeek"))
         if line.strip().lower() == "@data":
             found = filter(None, (_ATTRIBUTE.match(above.strip()) for above in lines[:number]))
-            return Header(["".join(each.groups("")) for each in found], ",", number + 1, "ARFF")
+            names = ["".join(each.groups("")) for each in found]
+            return _checked(name, Header(names, ",", number + 1, "ARFF"))
     written = [number for number, line in enumerate(lines) if line.strip()][:_SAMPLE_LINES]
     rows = {number: split_header(lines[number]) for number in written}
     if not rows:
@@ -50,17 +51,14 @@ def find_header(name: str, lines: list[str]) -> Header:
     usual = widths[len(widths) // 2]
     number = next(n for n, row in rows.items() if row[0] == separator and filled[n] >= usual * 0.6)
     cells = [cell.strip() for cell in rows[number][1]]
-    if len(cells) > MAX_COLUMNS:
-        raise InputError(name, f"more than {MAX_COLUMNS:,} columns", number + 1)
-    if len(cells) < 2:
-        raise InputError(name, "a table needs two columns or more, and this has one", number + 1)
+    header = _checked(name, Header(cells, separator, number + 1))
     numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
     # pandas numbers unnamed columns from 0, and some people from 1.
     counted = len(numbers) > 2 and any(
         numbers == [str(first + n) for n in range(len(numbers))] for first in (0, 1)
     )
     if counted or 2 * len(numbers) < filled[number] - 1:
-        return Header(cells, separator, number + 1)
+        return header
     while not cells[-1]:
         cells.pop()
     second = {row[1].strip().lower() for _, row in rows.values() if len(row) > 1}
@@ -69,6 +67,14 @@ def find_header(name: str, lines: list[str]) -> Header:
     if len(cells) == len(_UNSW_NB15) and cells[0].count(".") == 3:
         return Header(_UNSW_NB15, separator, number)
     raise InputError(name, "the rows have no header; add a line that names the columns", number + 1)
+
+
+def _checked(name: str, header: Header) -> Header:
+    if len(header.names) > MAX_COLUMNS:
+        raise InputError(name, f"more than {MAX_COLUMNS:,} columns", header.start)
+    if sum(bool(each.strip()) for each in header.names) < 2:
+        raise InputError(name, "a table needs two named columns or more", header.start)
+    return header
 
 
 def tidy_names(names: list[str]) -> list[str]:

@@ -17,5 +17,5 @@ CLASSES = ["benign", "malicious"]
 
 def classes_of(labels: pl.Series) -> pl.Series:
     """The table names each kind of attack, and spells some normal rows `-   benign   -`."""
-    benign = labels.str.contains(r"(?i)\bbenign\b")
+    benign = labels.str.contains(r"(?i)\b(benign|normal)\b|^0$")
     return benign.replace_strict({True: CLASSES[0], False: CLASSES[1]}, return_dtype=pl.String)

@@ -25,6 +25,7 @@ _ATTACKS = {
 }
 CLASSES = list(_ATTACKS)
 _CLASS_OF = {attack: name for name, attacks in _ATTACKS.items() for attack in attacks.split()}
+_CLASS_OF |= {name.lower(): name for name in CLASSES}
 
 
 def classes_of(attacks: pl.Series) -> pl.Series:

@@ -23,6 +23,7 @@ from flowjury.tables.header import Header, find_header, tidy_names
 from flowjury.tables.numbers import decimal_mark, respelled
 from flowjury.tables.roles import is_named_apart
 
+MAX_TEXT_BYTES = 1 << 33  # of one file, unpacked; a table is held in memory
 MISSING = [*UNSET, "?"]
 
 _HEAD_BYTES = 1 << 16  # read as text first, to see which columns hold numbers
@@ -67,6 +68,8 @@ def _text(blocks: Iterator[bytes], name: str, tally: Tally, log_lines: int | Non
             lines += count_lines(block)
             if len(data) - data.rfind(b"\n") > MAX_LINE_BYTES:
                 raise InputError(name, LONG_LINE, lines + 1)
+            if len(data) > MAX_TEXT_BYTES:
+                raise InputError(name, f"over {MAX_TEXT_BYTES >> 30} GiB of text; give a sample")
             if log_lines and lines >= log_lines and b"id.orig_h" in data[:_HEAD_BYTES]:
                 break
         else:

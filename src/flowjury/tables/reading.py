@@ -19,6 +19,7 @@ from flowjury.tables.labels import find_column, name_normal, tidy_labels
 from flowjury.tables.pieces import Piece, read_pieces
 from flowjury.tables.table import Table
 
+_NESTED = "neither numbers nor text"
 _NOT_TABLES = (".md", ".pdf", ".html", ".png", ".json", ".names")  # passed over in a folder
 
 
@@ -79,7 +80,11 @@ def assemble(
     features, apart, left_out = {}, {}, {}
     usable = pl.repeat(True, starts[-1], eager=True)
     for name, parts in columns.items():
-        if name == label:
+        if any(map(_is_nested, parts)):
+            if name == label or name in keep:
+                raise InputError(pieces[0].name, f"the column {name!r} holds {_NESTED}")
+            left_out[name] = _NESTED
+        if name == label or name in left_out:
             continue
         reason = _reason(name, parts, title) if name not in keep else None
         if not reason:
@@ -87,8 +92,7 @@ def assemble(
             reason = roles.reason_by_content(name, values) if name not in keep else None
         if reason:
             left_out[name] = reason
-            if not any(_is_nested(part) for part in parts):
-                apart[name] = as_text(parts)
+            apart[name] = as_text(parts)
             continue
         features[name] = values
         if unreadable is not None and len(rows := (unreadable & usable).arg_true()):
@@ -113,6 +117,8 @@ def assemble(
     )
     if label is None:
         return table
+    if title != "NSL-KDD" and label != _usual_label(columns, title):
+        title = None  # the user's own column has the user's own classes
     others = {n: c.filter(usable) for n, c in apart.items() if left_out[n] == roles.ANOTHER_LABEL}
     return _labelled(table, as_text(columns[label]).filter(usable), others, title, normal)
 
@@ -156,8 +162,6 @@ def _usual_label(columns: dict[str, list[pl.Series]], title: str | None) -> str 
 
 
 def _reason(name: str, parts: list[pl.Series], title: str | None) -> str | None:
-    if any(map(_is_nested, parts)):
-        return "neither numbers nor text"
     if any(part.dtype.is_temporal() and part.dtype != pl.Duration for part in parts):
         return roles.TIME
     extra = title == "NSL-KDD" and name not in nslkdd.FEATURES
@@ -182,7 +186,7 @@ def _labelled(
         details = labels
     if title == "NSL-KDD":
         labels = nslkdd.classes_of(labels)
-    elif title and labels.str.contains("(?i)benign").any() | labels.str.contains(r"\D").any():
+    elif title and labels.str.contains(r"\D").any() and (normal or "benign").lower() == "benign":
         labels = iot23.classes_of(labels)
     if "label" in by_plain and labels.has_nulls():
         # UNSW-NB15's full files leave attack_cat blank in the rows whose label is 0.

@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from flowjury.core.threads import cores
 from flowjury.features.encoder import fit_encoder
 from flowjury.learning.kernel_pca import WeightedKernelPCA
 from flowjury.learning.kpca_knn import GAMMAS, Setting, fit_weighted_scaling, tune_setting
@@ -19,7 +20,6 @@ from flowjury.scoring.kernels import KERNELS
 from flowjury.scoring.part import Matrix
 from flowjury.scoring.scaling import SCALERS
 from flowjury.scoring.search import DISTANCES, NeighbourIndex, Votes
-from flowjury.scoring.threads import cores
 from flowjury.studies.kpca_knn.data import Data
 
 ONE_TO_TEN = range(1, 11)  # both K and the number of components
