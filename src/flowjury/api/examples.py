@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +24,8 @@ from flowjury.rules.rules import LABEL_COLUMNS, Rules
 from flowjury.scoring.model import Unit
 from flowjury.tables.reading import read_table
 from flowjury.tables.table import Table
+
+Tap = Callable[[int, pl.DataFrame], None]
 
 _DETAIL_NAMES = ("labeldetail", "detailedlabel")
 _NO_LABELS = {
@@ -56,12 +58,14 @@ def load_examples(
     home: Iterable[str] = (),
     timezone: str = "UTC",
     keep: Collection[str] = (),
+    tap: Tap | None = None,
 ) -> Examples:
     """Read the labelled rows of paths, "-" or frames, and note how many had no label.
 
     Without a `unit`, inputs with addresses and times are flows and others are a table. Each input
     is one capture. For flows, `label` may be `label_detail`, which makes the attack types the
-    classes. `keep` names the features that a table must have, such as a model's inputs.
+    classes. `keep` names the features that a table must have, such as a model's inputs. `tap`
+    is shown each labelled batch of flows as it passes, with the number of its capture.
     """
     inputs = each_input(inputs)
     if unit not in (None, "flow", "channel", "table"):
@@ -79,7 +83,7 @@ def load_examples(
     else:
         ruled = rules if isinstance(rules, Rules | None) else load_rules(rules)
         examples = _traffic_examples(
-            inputs, tally, unit or "flow", by_detail, normal, ruled, tuple(home), timezone
+            inputs, tally, unit or "flow", by_detail, normal, ruled, tuple(home), timezone, tap
         )
     return _only_labelled(examples, tally)
 
@@ -157,18 +161,24 @@ def _traffic_examples(
     rules: Rules | None,
     home: tuple[str, ...],
     timezone: str,
+    tap: Tap | None,
 ) -> Examples:
     flow_columns = ["ts", *flow_inputs(), "label", "label_detail"]
     wanted = {*flow_columns, *(LABEL_COLUMNS if rules else ())} if unit == "flow" else set(BATCH)
     read = partial(read_batches, tally=tally, timezone=timezone, columns=wanted)
+    frames: list[pl.DataFrame] = []
+    empty = []
 
     def labelled(capture: Inputs) -> Iterator[pl.DataFrame]:
         with closing(read(capture)) as batches:
             for batch in batches:
                 batch = rules.label(batch, tally) if rules else batch
-                yield batch.with_columns(label=_class_by_detail(normal)) if by_detail else batch
+                if by_detail:
+                    batch = batch.with_columns(label=_class_by_detail(normal))
+                if tap:
+                    tap(len(frames), batch)
+                yield batch
 
-    frames, empty = [], []
     for capture in _captures(inputs, tally):
         try:
             if unit == "flow":

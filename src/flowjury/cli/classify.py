@@ -20,6 +20,8 @@ def classify(
     explain: bool = False,
     home: list[str] | None = None,
     timezone: str = "UTC",
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> None:
     """Give every row a model's verdict.
 
@@ -42,6 +44,10 @@ def classify(
         A network of your own, for a channel model. Repeat for more.
     timezone
         The zone of times that carry none, such as Europe/Prague.
+    workers
+        Share the work among this many local Dask workers.
+    scheduler
+        Share the work on the Dask cluster at this address.
     """
     from flowjury.api.calls import refuse_overwriting
     from flowjury.api.classify import classify_batches
@@ -50,7 +56,14 @@ def classify(
     refuse_overwriting(output, [*inputs, model])
     tally, attacks = Tally(), 0
     batches = classify_batches(
-        inputs, model, tally=tally, explain=explain, home=home or (), timezone=timezone
+        inputs,
+        model,
+        tally=tally,
+        explain=explain,
+        home=home or (),
+        timezone=timezone,
+        workers=workers,
+        scheduler=scheduler,
     )
 
     def counted() -> Iterator[Any]:

@@ -95,12 +95,14 @@ def _lines(model: "Model") -> Iterator[str]:
         yield line
 
 
-def _plain(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{name.replace('_', ' ')} {item}" for name, item in value.items())
+def _plain(value: Any, nested: bool = False) -> str:
+    if isinstance(value, dict) and not nested:
+        return ", ".join(
+            f"{name.replace('_', ' ')}: {_plain(item, True)}" for name, item in value.items()
+        )
     if isinstance(value, list) and value:
         return f"{value[0]} at first, {value[-1]} at last"
-    return str(value)
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _share(part: int, whole: int) -> str:

@@ -12,7 +12,12 @@ from flowjury.learning.members import MEMBERS, boosted_trees, rare_class_weights
 from flowjury.learning.novelty import novelty_chain, try_novelty, with_novelty
 from flowjury.learning.selection import EnsembleSelector
 from flowjury.learning.swarm import Optimum, ParticleSwarm, fit_weights, log_loss
-from flowjury.learning.threshold import DEFAULT_FALSE_ALARMS, choose_threshold, least_threshold
+from flowjury.learning.threshold import (
+    DEFAULT_FALSE_ALARMS,
+    USUAL_BUDGETS,
+    choose_threshold,
+    least_threshold,
+)
 from flowjury.scoring.distinct import distinct_rows
 from flowjury.scoring.part import Matrix
 from flowjury.scoring.vote import Codes, Juror, Vote, attack_score
@@ -25,8 +30,12 @@ _NOVELTY_ROWS = 30_000
 _RANKING_ROWS = 4_000
 _FEATURE_TRIAL_ROWS = 12_000
 _FEW_FEATURES = 8  # so few are not worth halving
-_FEATURE_GAIN = 0.03  # half the features must beat all of them by this share of the loss
+_FEATURE_GAIN = 0.15  # half the features must beat all of them by this share of the loss
 _SEAT_GAIN = 0.01  # a member must cut the loss by this share to be worth asking
+# Extra trees lose to boosted ones on the attacks that validation holds, but hedge best on those
+# that it does not: with NSL-KDD's attack types left out in turn, this share lifts their recall
+# by one to five points.
+_HEDGE, _HEDGE_WEIGHT = "extra trees", 0.15
 
 Split = tuple[str, Codes, Codes]
 
@@ -34,7 +43,7 @@ Split = tuple[str, Codes, Codes]
 def fit_jury(lesson: Lesson) -> Outcome:
     splits = list(lesson.splits(_FOLDS))
     if not splits:  # one row a class
-        vote = _fit(lesson, lesson.sample(), {"extra trees": 1.0})
+        vote = _fit(lesson, lesson.sample(), {_HEDGE: 1.0})
         return Outcome(replace(vote, threshold=0.5), None, {})
     kept = _choose_features(lesson, splits)
     lesson = lesson if kept is None else lesson.columns(kept)
@@ -46,9 +55,9 @@ def fit_jury(lesson: Lesson) -> Outcome:
     folds = zip(samples, tests, strict=True)
     ballots = np.concatenate([_ballots(_fit(lesson, s, everyone), t) for s, t in folds], axis=1)
     rare = rare_class_weights(truth, lesson.n_classes)
-    seats, found = _choose_members(ballots, truth, rare, lesson.seed)
-    weights = {list(MEMBERS)[seat]: float(w) for seat, w in zip(seats, found.position, strict=True)}
-    shares = np.tensordot(found.position, ballots[seats], axes=1)
+    found = _hedged(_choose_members(ballots, truth, rare, lesson.seed))
+    weights = {name: float(weight) for name, weight in zip(MEMBERS, found, strict=True) if weight}
+    shares = np.tensordot(found, ballots, axes=1)
     alone = (round(log_loss(ballot, truth, rare), 5) for ballot in ballots)
     choices: dict[str, Any] = {"loss_alone": dict(zip(MEMBERS, alone, strict=True))}
     choices["loss_together"] = round(log_loss(shares, truth, rare), 5)
@@ -61,8 +70,9 @@ def fit_jury(lesson: Lesson) -> Outcome:
         vote = with_novelty(vote, chain, trial.weight)
         shares = (1 - trial.weight) * shares + trial.weight * _held_out_novelty(lesson, splits)
 
-    threshold = choose_threshold(attack_score(shares), truth > 0, lesson.false_alarms)
-    vote = replace(vote, threshold=max(threshold, _least_for_own_rows(vote, lesson)))
+    thresholds = _thresholds(vote, lesson, shares, truth)
+    choices["thresholds"] = {"default" if b is None else str(b): t for b, t in thresholds.items()}
+    vote = replace(vote, threshold=thresholds[lesson.false_alarms])
     return Outcome(vote, HeldOut(splits[0][0], truth, shares), choices, kept)
 
 
@@ -101,8 +111,8 @@ def _choose_features(lesson: Lesson, splits: list[Split]) -> Codes | None:
 
 def _choose_members(
     ballots: NDArray[np.float64], truth: Codes, row_weights: NDArray[np.float64], seed: int
-) -> tuple[list[int], Optimum]:
-    """Dismiss, dearest first, each member that the others can do without."""
+) -> NDArray[np.float64]:
+    """The members' weights, after dismissing, dearest first, each that the others can spare."""
 
     def weigh(seats: list[int]) -> Optimum:
         swarm = ParticleSwarm(particles=20, steps=30, seed=seed)
@@ -115,7 +125,15 @@ def _choose_members(
         others = [other for other in seats if other != seat]
         if others and (without := weigh(others)).cost <= good_enough:
             seats, found = others, without
-    return seats, found
+    return np.bincount(seats, found.position, len(ballots)).astype(np.float64)
+
+
+def _hedged(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    seat = list(MEMBERS).index(_HEDGE)
+    if weights[seat] < _HEDGE_WEIGHT:
+        weights = weights * (1 - _HEDGE_WEIGHT) / (1 - weights[seat])
+        weights[seat] = _HEDGE_WEIGHT
+    return weights
 
 
 def _held_out_novelty(lesson: Lesson, splits: list[Split]) -> Matrix:
@@ -126,11 +144,19 @@ def _held_out_novelty(lesson: Lesson, splits: list[Split]) -> Matrix:
     return np.concatenate(votes)
 
 
-def _least_for_own_rows(vote: Vote, lesson: Lesson) -> float:
-    """The final members are not the validated ones, and identical rows cross a threshold together.
+def _thresholds(
+    vote: Vote, lesson: Lesson, shares: Matrix, truth: Codes
+) -> dict[float | None, float]:
+    """For each budget (None is the default rule), from the held-out votes.
 
-    So the budget must also hold on the normal rows that the final members were fitted on.
+    The final members are not the validated ones, and identical rows cross a threshold together.
+    So a budget must also hold on the normal rows that the final members were fitted on.
     """
-    scores = attack_score(vote.shares(_ballots(vote, lesson.rows[lesson.classes == 0])))
-    budget = DEFAULT_FALSE_ALARMS if lesson.false_alarms is None else lesson.false_alarms
-    return least_threshold(scores, budget)
+    own = attack_score(vote.shares(_ballots(vote, lesson.rows[lesson.classes == 0])))
+    return {
+        budget: max(
+            choose_threshold(attack_score(shares), truth > 0, budget),
+            least_threshold(own, DEFAULT_FALSE_ALARMS if budget is None else budget),
+        )
+        for budget in (None, *USUAL_BUDGETS, lesson.false_alarms)
+    }

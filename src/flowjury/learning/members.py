@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
+from flowjury.core.threads import cores
 from flowjury.learning.kpca_knn import fit_chain
 from flowjury.learning.lesson import Sample
 from flowjury.learning.tree_parts import boosted_part, forest_part
 from flowjury.scoring.part import Part
 from flowjury.scoring.scaling import fit_scaling
-from flowjury.scoring.threads import cores
 from flowjury.scoring.vote import Codes
 
 Chain = tuple[Part, ...]

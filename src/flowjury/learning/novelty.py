@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from flowjury.learning.lesson import Lesson, Sample
 from flowjury.learning.members import Chain
-from flowjury.learning.threshold import choose_threshold
+from flowjury.learning.threshold import USUAL_BUDGETS, choose_threshold
 from flowjury.learning.weighted_rows import cluster_rows
 from flowjury.metrics.splits import assign_folds
+from flowjury.scoring.distinct import distinct_rows
 from flowjury.scoring.novelty import Novelty, nearest_distance
 from flowjury.scoring.scaling import fit_scaling
 from flowjury.scoring.vote import Codes, Juror, Vote, attack_score
@@ -20,19 +21,22 @@ NAME = "novelty"
 
 _CENTRES = 256
 _ODD_SHARE = 0.01  # a row as far out as this share of normal rows gets half the juror's vote
-_LEAST_NORMAL_ROWS = 300  # with fewer, that share cannot be measured
-_WEIGHTS = (0.0, 0.03, 0.1, 0.2, 0.3)  # its shares of the whole vote that are tried
+_LEAST_NORMAL_ROWS = 300  # distinct ones; with fewer, that share cannot be measured
+_WEIGHTS = (0.0, 0.03, 0.1, 0.2)  # its shares of the whole vote that are tried
 _TRIALS = 4  # with more attack types than this, several are left out at a time
 _TRIAL_ROWS = 12_000  # to fit on
 _TRIAL_TEST_ROWS = (10_000, 400)  # of normal traffic, and of each attack type
-_LEAST_GAIN = 0.01  # in recall of unseen types, after any loss on the seen ones
+_LEAST_GAIN = 0.005  # in recall of unseen types, after any loss on the seen ones
 
 
 def novelty_chain(sample: Sample, seed: int) -> Chain:
     scaling = fit_scaling(sample.rows, log=True)
     normal = sample.classes == 0
     rows, weights = scaling.apply(sample.rows[normal]), sample.weights[normal]
-    centres, _ = cluster_rows(rows, weights[:, None], _CENTRES, np.random.RandomState(seed))
+    # Rows lie nearer to centres that they helped to make, so every other row only measures.
+    centres, _ = cluster_rows(rows[::2], weights[::2, None], _CENTRES, np.random.RandomState(seed))
+    if len(rows) > 1:
+        rows, weights = rows[1::2], weights[1::2]
     distances, same = np.unique(nearest_distance(rows, centres).round(6), return_inverse=True)
     as_far = np.bincount(same, weights)[::-1].cumsum()[::-1] / weights.sum()
     knots = np.unique(np.searchsorted(-as_far, -np.geomspace(1, as_far[-1], 48)[:-1]))
@@ -51,12 +55,13 @@ class Trial(NamedTuple):
 def try_novelty(lesson: Lesson, fit_others: Callable[[Sample], Vote]) -> Trial | None:
     """Leave each attack type out of training once, and see what weight catches most of it.
 
-    Every weight gets its own threshold, by the same rule as the model's. None where the lesson has
-    too few attack types or normal rows to tell.
+    Every weight gets its own thresholds, and recall is the mean over a few budgets, so the jury
+    is the same whichever the user gives. None where there are too few attack types or normal rows.
     """
     sizes = np.bincount(lesson.types[lesson.classes > 0])
     largest_first = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    if len(largest_first) < 2 or np.count_nonzero(lesson.classes == 0) < _LEAST_NORMAL_ROWS:
+    normal_rows = distinct_rows(lesson.rows[lesson.classes == 0]).rows
+    if len(largest_first) < 2 or len(normal_rows) < _LEAST_NORMAL_ROWS:
         return None
     fold, _ = assign_folds(
         lesson.classes, _TRIALS, groups=lesson.groups, times=lesson.times, seed=lesson.seed
@@ -81,8 +86,9 @@ def try_novelty(lesson: Lesson, fit_others: Callable[[Sample], Vote]) -> Trial |
         met[:, 0] += kinds.sum(axis=1)
         for place, weight in enumerate(_WEIGHTS):
             scores = (1 - weight) * usual + weight * novel
-            threshold = choose_threshold(scores[~new], attack[~new], lesson.false_alarms)
-            caught[:, place] += kinds @ (scores >= threshold)
+            for budget in (None, *USUAL_BUDGETS):
+                threshold = choose_threshold(scores[~new], attack[~new], budget)
+                caught[:, place] += kinds @ (scores >= threshold) / (1 + len(USUAL_BUDGETS))
     if not met[1, 0]:
         return None
     seen, recall = caught / np.maximum(met, 1e-9)

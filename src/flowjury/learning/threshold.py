@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 DEFAULT_FALSE_ALARMS = 0.01  # the most that the default threshold may cost
+USUAL_BUDGETS = (0.01, 0.02, 0.05)  # a jury records the threshold that each would set
 
 _LEAST_SCORE = 1e-12  # scores differ by less than this only through rounding
 

@@ -77,8 +77,10 @@ def fit_model(
     encoder = _fit_encoder(frame, recipe)
     codes = about["class"].to_numpy().astype(np.intp)
     types, attack_types = _attack_types(about)
+    rows = encoder.encode(frame)
+    del frame  # the sorted copy, as large as the matrix
     lesson = Lesson(
-        rows=encoder.encode(frame),
+        rows=rows,
         classes=codes,
         n_classes=len(classes),
         names=tuple(encoder.names[owner] for owner in encoder.owners),
@@ -91,9 +93,9 @@ def fit_model(
         options=given,
     )
     outcome = _within_budget(recipe.fit(lesson), false_alarms)
-    rows = np.bincount(codes).tolist()
-    training = Training(method, seed, rows, attack_types, outcome.choices, _validation(outcome))
-    usual = np.quantile(lesson.rows[codes == 0], 0.5, axis=0, method="lower")
+    sizes = np.bincount(codes).tolist()
+    training = Training(method, seed, sizes, attack_types, outcome.choices, _validation(outcome))
+    usual = np.array([np.quantile(column[codes == 0], 0.5, method="lower") for column in rows.T])
     if outcome.kept is not None:
         encoder = Encoder(tuple(encoder.features[column] for column in outcome.kept))
         usual = usual[outcome.kept]
@@ -126,7 +128,14 @@ def _about_rows(n_rows: int, **columns: Column | None) -> pl.DataFrame:
     for column in given:
         if len(column) != n_rows:
             raise FlowjuryError(f"there are {n_rows:,} rows but {len(column):,} {column.name}s")
-    return pl.DataFrame(given).with_columns(pl.col("^label|detail$").cast(pl.String))
+    return pl.DataFrame([_as_names(c) if c.name in ("label", "detail") else c for c in given])
+
+
+def _as_names(values: pl.Series) -> pl.Series:
+    """False, 0 and 0.0 are all the class "0"."""
+    if values.dtype.is_float() or values.dtype == pl.Boolean:
+        return values.cast(pl.Float64).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return values.cast(pl.String)
 
 
 def _in_content_order(

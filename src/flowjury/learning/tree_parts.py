@@ -11,6 +11,7 @@ from flowjury.scoring.trees import Trees
 from flowjury.scoring.vote import Codes
 
 _NEVER = -1000.0  # the log-odds of a class that the trees were not shown
+_ZERO = float(np.float32(1e-35))  # LightGBM reads all from minus this to this as 0
 
 
 class _Tree(NamedTuple):
@@ -52,6 +53,7 @@ def boosted_part(booster: Any, codes: Codes, n_classes: int) -> Trees:
             for name in ("split_feature", "left_child", "right_child", "internal_count")
         )
         threshold, values = (np.array(lines[n].split(), float) for n in ("threshold", "leaf_value"))
+        threshold[threshold == -_ZERO] *= 1 + 1e-9
         trees.append(_Tree(feature, threshold, np.c_[left, right], rows, values[:, None]))
     base = np.full(n_classes, _NEVER)
     base[codes] = 0

@@ -6,29 +6,27 @@ is as scikit-learn has it.
 """
 
 import logging
-import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 from flowjury.core.errors import FlowjuryError
+from flowjury.core.threads import cores
 from flowjury.learning.knn import TieAwareKNN
 from flowjury.learning.lesson import HeldOut, Lesson, Outcome
 from flowjury.learning.members import Chain
+from flowjury.learning.perceptron import fit_perceptron
 from flowjury.learning.selection import TreeSelector
 from flowjury.learning.swarm import ParticleSwarm, fit_weights
 from flowjury.learning.tree_parts import forest_part
 from flowjury.scoring.distinct import distinct_rows
 from flowjury.scoring.kernels import KernelProjection
-from flowjury.scoring.perceptron import Layer, Softmax
+from flowjury.scoring.perceptron import Softmax
 from flowjury.scoring.scaling import fit_scaling
-from flowjury.scoring.threads import cores
 from flowjury.scoring.vote import Juror, Vote
 
 FEATURES = 10
@@ -49,11 +47,7 @@ def fit_voting(lesson: Lesson) -> Outcome:
     lesson = lesson.columns(ranking)
     scaling = fit_scaling(lesson.rows[fitting])
     scaled = replace(lesson.take(fitting), rows=scaling.apply(lesson.rows[fitting]))
-    # The filter is the whole process's, so it is set outside the threads. The slowest start first.
-    with (
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-        ThreadPoolExecutor(cores()) as pool,
-    ):
+    with ThreadPoolExecutor(cores()) as pool:  # the slowest start first
         jobs = {name: pool.submit(fit, scaled) for name, fit in reversed(MEMBERS.items())}
         jurors = [Juror(name, (scaling, *jobs[name].result())) for name in MEMBERS]
     rows, inverse, _ = distinct_rows(lesson.rows[held])
@@ -94,27 +88,20 @@ def _neighbours(lesson: Lesson) -> Chain:
 
 
 def _perceptron(lesson: Lesson) -> Chain:
-    network = MLPClassifier(random_state=lesson.seed)
-    return perceptron_parts(network.fit(lesson.rows.astype(np.float32), lesson.classes))
+    return fit_perceptron(lesson.rows, lesson.classes, lesson.n_classes, lesson.seed)
 
 
 def _support_vectors(lesson: Lesson) -> Chain:
     """A weight multiplies a row's penalty, so the distinct rows have the optimum of all rows."""
     rows, classes, weights, n_classes = lesson.sample()
-    machines = [
-        SVC(gamma=1 / rows.shape[1]).fit(rows, classes == code, weights)
-        for code in range(n_classes == 2, n_classes)
-    ]
-    return machine_parts(machines)
 
+    def against_the_rest(code: int) -> SVC:
+        return SVC(gamma=1 / rows.shape[1]).fit(rows, classes == code, weights)
 
-def perceptron_parts(network: MLPClassifier) -> Chain:
-    weights = [np.array(layer, np.float64, order="C") for layer in network.coefs_]
-    biases = [np.array(layer, np.float64) for layer in network.intercepts_]
-    if len(biases[-1]) == 1:  # of two classes, the first has log-odds 0
-        weights[-1], biases[-1] = np.pad(weights[-1], ((0, 0), (1, 0))), np.pad(biases[-1], (1, 0))
-    layers = (Layer(w, b, w is not weights[-1]) for w, b in zip(weights, biases, strict=True))
-    return (*layers, Softmax(len(biases[-1])))
+    with ThreadPoolExecutor(cores()) as pool:
+        return machine_parts(
+            list(pool.map(against_the_rest, range(int(n_classes == 2), n_classes)))
+        )
 
 
 def machine_parts(machines: list[SVC]) -> Chain:

@@ -16,10 +16,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from flowjury.core.compiled import kernel
+from flowjury.core.threads import in_slices
 from flowjury.scoring.checks import check_array, check_indices, check_width, require
 from flowjury.scoring.part import Matrix
 from flowjury.scoring.perceptron import softmax
-from flowjury.scoring.threads import in_slices
 
 Ints = NDArray[np.int32]
 Bits = NDArray[np.uint32]

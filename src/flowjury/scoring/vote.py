@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from flowjury.core.errors import FlowjuryError
 from flowjury.scoring.checks import MAX_WIDTH, check_number, check_texts, require
 from flowjury.scoring.part import Matrix, Part
 
@@ -30,9 +31,16 @@ class Juror:
 
     def ask(self, rows: Matrix) -> Matrix:
         """Its probability for each class."""
-        for part in self.parts:
-            rows = part.apply(rows)
-        return rows
+        with np.errstate(all="ignore"):
+            for part in self.parts:
+                rows = part.apply(rows)
+                if not np.isfinite(rows.sum()):
+                    break
+            else:
+                if rows.min(initial=0) > -1e-6 and rows.max(initial=0) < 1 + 1e-6:
+                    return rows
+        # No fitted chain comes here, but a file can hold finite numbers that overflow together.
+        raise FlowjuryError(f"the model is damaged: {self.name[:40]} gives no probabilities")
 
 
 @dataclass(frozen=True)
