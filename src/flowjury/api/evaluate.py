@@ -122,8 +122,7 @@ def _try_model(
             flows.filter(~pl.col("label").str.to_lowercase().is_in(normals))
         )
 
-    read = partial(load, tap=keep_attacks) if model.unit == "channel" else load
-    examples = read(inputs, tally=tally)
+    examples = load(inputs, tally=tally, tap=keep_attacks if model.unit == "channel" else None)
     if is_table and normal is None and examples.normal not in model.classes[1:]:
         normal = examples.normal
     exam = _exam(examples, model_key(model, examples.labels, examples.details, normal))
