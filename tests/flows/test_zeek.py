@@ -71,6 +71,13 @@ def test_json_times_and_names(ts, ends, read):
     ]
 
 
+def test_a_json_number_too_big_for_any_type_costs_only_its_row(read, tally):
+    rows = zeek_json(flows(9)).splitlines(keepends=True)
+    rows[4] = rows[4].replace("}", ',"x":' + "9" * 45 + "}")
+    assert len(read(rows)) == 8
+    assert [place[-6:] for place in tally.first_seen.values()] == ["line 5"]
+
+
 def test_underscore_names(read):
     assert_frame_equal(read(log().replace("id.", "id_")), read(log()))
 

@@ -43,9 +43,20 @@ def parse_json(
         else:
             if len(frame) == count:
                 return frame.with_row_index(ROW)
-    rows = _whole_objects(lines, deep, ledger)
-    cells = _read(b"{}\n" + joined(rows["text"]), paths, {}, lenient=True).slice(1, len(rows))
-    return cells.with_columns(rows[ROW])
+    return _read_as_text(_whole_objects(lines, deep, ledger), paths, ledger)
+
+
+def _read_as_text(rows: pl.DataFrame, paths: Paths, ledger: Ledger) -> pl.DataFrame:
+    """Halving finds the rare object that is valid JSON and still too much for Polars."""
+    try:
+        cells = _read(b"{}\n" + joined(rows["text"]), paths, {}, lenient=True)
+    except pl.exceptions.ComputeError:
+        if len(rows) == 1:
+            parts = [ledger.drop(rows, pl.lit(True), "JSON with a number or escape out of range")]
+        else:
+            parts = [rows[: len(rows) // 2], rows[len(rows) // 2 :]]
+        return pl.concat(_read_as_text(part, paths, ledger) for part in parts)
+    return cells.slice(1, len(rows)).with_columns(rows[ROW])
 
 
 def _spellings(name: str) -> Iterator[tuple[str, ...]]:
