@@ -4,6 +4,7 @@ import os
 import random
 import time
 from collections import Counter
+from io import FileIO
 
 import pytest
 
@@ -168,7 +169,23 @@ def test_what_is_not_its_own_or_too_old_is_left_alone(follow, sensor):
     for first, name in enumerate(["conn_long.log", "other.log", "conn.log.9"], 20):
         sensor.path.with_name(name).write_bytes(HEADER + ordinary(1, first))
     os.utime(sensor.path.with_name("conn.log.9"), (time.time() - 49 * 3600,) * 2)
-    assert follow(sensor.path).read() == uids(10)
+    reader = follow(sensor.path)
+    assert reader.read() == uids(10)
+    assert "Left out files" in reader.tally.notes[0]
+
+
+def test_old_logs_beside_a_new_file_that_is_no_log_are_read(follow, sensor):
+    os.utime(sensor.path, (1e9, 1e9))
+    sensor.path.with_name("README").write_text("From the old sensor.\n")
+    assert follow(sensor.path.parent).read() == uids(10)
+
+
+def test_flows_are_known_by_content_and_the_store_is_never_opened(follow, tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.setattr(files, "FileIO", lambda path: opened.append(path.name) or FileIO(path))
+    (tmp_path / "behind-the-dns-server.log").write_bytes(HEADER + ordinary(3))
+    assert follow(tmp_path).read() == uids(3)
+    assert set(opened) == {"behind-the-dns-server.log"}
 
 
 def test_a_long_stop_loses_nothing(follow, sensor, monkeypatch):

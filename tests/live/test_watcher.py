@@ -137,7 +137,7 @@ def test_names_are_followed_and_outlast_their_logs(sensor, tmp_path, store):
     assert [(i.flows, i.peers[0].name) for i in stored(store)] == [(105, "bad.example")]
 
 
-@pytest.mark.parametrize("wild", [0, 1e9, 4e9])
+@pytest.mark.parametrize("wild", [0, 1e9, 4e9, 2.5e11])
 def test_a_wild_time_expires_nothing(sensor, store, wild):
     sensor.write(scan() + row(wild, "wild"))
     replay(sensor.path, store, retain=1)

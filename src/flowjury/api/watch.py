@@ -122,7 +122,7 @@ def watch(
         watcher = Watcher(source, database, memory, health, events, figures, tally)
         logger.info("Watching %s.", name)
         yield from watcher.run(stop or Event())
-        if health.last_row_at is None and not (stop and stop.is_set()):
+        if memory.calendar.is_empty and not (stop and stop.is_set()):
             why = " ".join(tally.lines()[1 : 1 + len(tally.skipped)])
             raise InputError(name, f"no flows could be read. {why}".strip())
 

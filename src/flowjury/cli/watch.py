@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from flowjury.cli.terminal import say
 from flowjury.core.tally import Tally
 
 _DEFAULTS = Judging()
+_ECHO_SECONDS = 0.5  # `timeout` and `sudo` deliver one signal twice
 
 
 def watch(
@@ -99,10 +101,14 @@ def watch(
 def _stopping(stop: Event) -> Iterator[None]:
     """The first SIGINT or SIGTERM asks for a clean stop; a second interrupts that."""
 
+    times: list[float] = []
+
     def handle(*_: object) -> None:
-        if stop.is_set():
+        times.append(time.monotonic())
+        if len(times) == 1:
+            stop.set()
+        elif times[-1] - times[0] > _ECHO_SECONDS:
             raise KeyboardInterrupt
-        stop.set()
 
     before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

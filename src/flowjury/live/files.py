@@ -10,9 +10,8 @@ from flowjury.core.errors import InputError
 from flowjury.core.tally import Tally
 from flowjury.flows.errors import DamagedError
 from flowjury.flows.layout import Layout
-from flowjury.flows.names import NAME_FORMATS, log_kind
 from flowjury.flows.opening import HEAD_BYTES, as_utf8, is_plain, read_blocks
-from flowjury.live.logs import FLOWS, Log, Opening, opening_of
+from flowjury.live.logs import Log, Opening, opening_of
 
 BLOCK_BYTES = 1 << 23  # read in one turn, so that a backlog never holds up the other work long
 
@@ -35,11 +34,6 @@ class File:
         self._stream: FileIO | None = None
         self._blocks: Iterator[bytes] | None = None
         self._unpacked = 0
-
-    @property
-    def kind(self) -> str:
-        kind = log_kind(self.path)
-        return kind if kind in NAME_FORMATS else FLOWS
 
     @property
     def is_open(self) -> bool:

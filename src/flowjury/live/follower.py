@@ -13,6 +13,7 @@ from flowjury.core.errors import InputError
 from flowjury.core.tally import Tally
 from flowjury.flows.errors import NoFlowsError
 from flowjury.flows.layout import Layout
+from flowjury.flows.names import NAME_FORMATS, log_kind
 from flowjury.flows.parser import TextReader
 from flowjury.live.feed import Arrival
 from flowjury.live.files import File, Identity, identity_of
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 SCAN_SECONDS = 10.0  # between scans when no folder has changed
 SETTLED_SECONDS = 60.0  # after which a rotated file is taken to be complete
+TURN_ROWS = 100_000  # after which no further file is read in that turn
 MOST_OPEN = 64  # the files changed last are checked at every turn, the others at every scan
 
 
@@ -42,7 +44,7 @@ class Follower:
     ) -> None:
         self._path, self._store, self._tally, self._text_reader = path, store, tally, text_reader
         self._reach, self._once, self._resumable = retain_hours * 3600, once, resumable
-        self._places = Places(path)
+        self._places = Places(path, store.path)
         self._files: dict[Identity, File] = {}
         self._logs: dict[str, Log] = {}
         self._active: list[File] = []  # in the order of their rows' times
@@ -57,6 +59,11 @@ class Follower:
         # Files that were last written before this are history.
         self._since: float = state["since"] if state else self._latest_write() - self._reach
         self._scan(Arrival())
+        if not state and self._places.left_out and not self._has_flows():
+            self._since = 0.0  # the latest file was no log
+            self._scan(Arrival())
+        if not state and self._places.left_out:
+            tally.note(f"Left out files last written over {retain_hours} h before the latest one.")
         self._check_start(known=state is not None)
 
     def read(self) -> Arrival:
@@ -71,7 +78,8 @@ class Follower:
         busy = [file for file in self._active if file.opening and file.unread]
         for file in busy:
             arrival.more |= (behind := self._read(file, arrival)) or file.unread
-            if behind:
+            if behind or sum(map(len, arrival.flows + arrival.names)) >= TURN_ROWS:
+                arrival.more = True
                 break  # later logs wait, so that hours arrive in order
         if self._once and not busy and not self._places.changed():
             self._end(arrival)
@@ -105,13 +113,15 @@ class Follower:
         found = self._places.scan(now - self._reach) or self._places.scan(0)
         return min(max((status.st_mtime for status in found.values()), default=now), now)
 
+    def _has_flows(self) -> bool:
+        return any(file.opening and file.opening.kind == FLOWS for file in self._files.values())
+
     def _check_start(self, known: bool) -> None:
         """Refuse what can never give a flow, and say so where there is none yet."""
-        files = list(self._files.values())
-        for file in files:
+        for file in self._files.values():
             if file.path == self._path and file.fault:
                 raise file.fault
-        if any(file.kind == FLOWS and file.opening for file in files):
+        if self._has_flows():
             return
         if not (known or self._path.exists()):
             raise InputError(self._path, "there is no such file or folder")
@@ -136,8 +146,7 @@ class Follower:
     def _take_in(self, found: Found) -> set[Identity]:
         present = set()
         for path, status in found.items():
-            wanted = status.st_mtime >= self._since or path == self._path
-            if wanted and (identity := identity_of(status)) not in present:
+            if (identity := identity_of(status)) not in present:
                 present.add(identity)
                 file = self._files.setdefault(identity, File(path, status))
                 file.see(status, path)
@@ -158,8 +167,10 @@ class Follower:
 
     def _identify(self, file: File) -> None:
         family = family_of(file.path)
-        named = file.path == self._path
-        file.examine(self._layouts.get(family), FLOWS if named else file.kind)
+        earlier, kind = self._layouts.get(family), log_kind(file.path)
+        file.examine(None if earlier and earlier.format in NAME_FORMATS else earlier, FLOWS)
+        if file.fault and kind in NAME_FORMATS and file.path != self._path:
+            file.examine(earlier, kind)
         if file.opening:
             self._layouts[family] = file.opening.layout
         elif file.fault:

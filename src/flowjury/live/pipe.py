@@ -4,7 +4,6 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -17,6 +16,7 @@ from flowjury.flows.opening import as_utf8, peek
 from flowjury.flows.parser import TextReader
 from flowjury.flows.sources import Source
 from flowjury.live.feed import Arrival
+from flowjury.live.files import BLOCK_BYTES
 from flowjury.live.repeats import Trail, mark_repeat
 from flowjury.packets.containers import is_capture
 from flowjury.store.database import Store
@@ -25,7 +25,7 @@ from flowjury.store.watching import read_state, save_state
 if TYPE_CHECKING:
     from flowjury.packets.meter import FlowMeter
 
-BLOCKS_AHEAD = 4  # past these, the writer of the pipe waits
+MOST_BYTES_AHEAD = 1 << 25  # past these, the writer of the pipe waits
 IDLE_SECONDS = 1.0  # between steps of the meter's clock while no packet comes
 
 Item = tuple[bytes, bool] | BaseException | None  # a block and whether it is a repeat; the end
@@ -44,37 +44,28 @@ class Pipe:
         self._earlier, self._earlier_flushed = Trail(**state["trail"]), state["flushed"]
         self._trail, self._flushed, self._news = Trail(), False, False
         self._last_packet = time.monotonic()
-        self._items: queue.Queue[Item] = queue.Queue(BLOCKS_AHEAD)
+        self._items: queue.SimpleQueue[Item] = queue.SimpleQueue()
+        self._put = self._taken = 0  # bytes; each is changed by one thread only
         self._closed = False
         threading.Thread(target=self._pump, daemon=True).start()
 
     def read(self) -> Arrival:
-        try:
-            item = self._items.get_nowait()
-        except queue.Empty:
-            return Arrival(self._counted(self._idle()))
-        if isinstance(item, tuple):
-            return Arrival(self._take(*item), more=not self._items.empty())
-        if isinstance(item, DamagedError) and self._trail.length:
-            self._tally.note(f"{item}; the rows before that were read.")
-        elif item:
-            return Arrival(self._flush(), ended=True, fault=item)
-        elif self._meter:
-            self._meter.end()
-        else:
-            return Arrival(self._flush(self._text.finish), ended=True)
-        return Arrival(self._flush(), ended=True)
+        flows: list[pl.DataFrame] = []
+        enough = self._taken + BLOCK_BYTES
+        while self._taken < enough and not self._items.empty():
+            if not isinstance(item := self._items.get(), tuple):
+                return self._end(flows, item)
+            flows += self._take(*item)
+        return Arrival(flows + self._counted(self._idle()), more=self._taken >= enough)
 
     def stop(self) -> Arrival:
-        flows = []
-        for _ in range(self._items.qsize()):
-            if isinstance(item := self._items.get_nowait(), tuple):
-                flows += self._take(*item)
+        self._closed, flows = True, []
+        while not self._items.empty() and isinstance(item := self._items.get(), tuple):
+            flows += self._take(*item)
         return Arrival(flows + self._flush())
 
     def backlog(self) -> int:
-        with self._items.mutex:
-            return sum(len(item[0]) for item in self._items.queue if isinstance(item, tuple))
+        return self._put - self._taken
 
     def save(self, store: Store) -> None:
         if self._news:
@@ -82,18 +73,28 @@ class Pipe:
 
     def close(self) -> None:
         self._closed = True
-        with suppress(queue.Empty):
-            self._items.get_nowait()  # so that the pump wakes, and sees it
 
     def _pump(self) -> None:
         try:
             for item in mark_repeat(self._blocks(), self._earlier):
+                self._put += len(item[0])
                 self._items.put(item)
+                while self.backlog() > MOST_BYTES_AHEAD and not self._closed:
+                    time.sleep(0.01)
                 if self._closed:
                     return
             self._items.put(None)
         except (InputError, OSError) as error:
             self._items.put(error)
+
+    def _end(self, flows: list[pl.DataFrame], fault: BaseException | None) -> Arrival:
+        if isinstance(fault, DamagedError) and self._trail.length:
+            self._tally.note(f"{fault}; the rows before that were read.")
+            return Arrival(flows + self._flush(), ended=True)
+        if self._meter and not fault:
+            self._meter.end()
+        last_line = list if fault else self._text.finish
+        return Arrival(flows + self._flush(last_line), ended=True, fault=fault)
 
     def _blocks(self) -> Iterator[bytes]:
         head, blocks = peek(self._source.blocks())
@@ -103,6 +104,7 @@ class Pipe:
     def _take(self, block: bytes, repeat: bool) -> list[pl.DataFrame]:
         """A repeat is read too, and its flows dropped: that brings back the flows still open."""
         self._trail.extend(block)
+        self._taken += len(block)
         if self._capture and not self._meter:
             from flowjury.packets.meter import FlowMeter  # a run on logs is spared the meter
 

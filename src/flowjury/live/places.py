@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flowjury.flows.names import NAME_FORMATS, log_kind
+from flowjury.live.files import identity_of
 
 _DAY_FOLDER = re.compile(r"\d{4}-\d\d-\d\d")  # of Zeek's archive
 _ROTATION_FOLDER = "log-queue"  # where Zeek's supervisor leaves logs for its archiver
@@ -22,7 +23,11 @@ def family_of(path: Path) -> str:
 
 
 class Places:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, store: Path) -> None:
+        # To open and close one of the store's files would drop SQLite's locks on it.
+        real = store.resolve()
+        self._own = [Path(f"{real}{end}") for end in ("", "-wal", "-shm", "-watch")]
+        self.left_out = False  # by the last scan, for its age
         self._path, self._whole = path, path.is_dir()
         self._folder = path if self._whole else path.parent
         self._stamps: dict[Path, int | None] = {}
@@ -39,15 +44,20 @@ class Places:
         return any(_stamp(folder) != stamp for folder, stamp in self._stamps.items())
 
     def scan(self, since: float) -> Found:
-        """The files that may matter, but for days of the archive that ended before `since`."""
-        self._stamps = {}
+        """The files that may matter, but for those last written before `since`."""
+        self._stamps, self.left_out = {}, False
         seen: set[Path] = set()
         found = dict(self._walk(self._folder, since, seen))
         if (home := self._folder.absolute()).name == "current":
             for path, status in self._entries(home.parent):
-                if _DAY_FOLDER.fullmatch(path.name) and status.st_mtime >= since:
+                if _DAY_FOLDER.fullmatch(path.name) and self._is_recent(status, since):
                     found |= self._walk(path, since, seen)
-        return found
+        own = {identity_of(path.stat()) for path in self._own if path.exists()}
+        return {path: status for path, status in found.items() if identity_of(status) not in own}
+
+    def _is_recent(self, status: os.stat_result, since: float) -> bool:
+        self.left_out |= status.st_mtime < since
+        return status.st_mtime >= since
 
     def _walk(
         self, folder: Path, since: float, seen: set[Path]
@@ -57,12 +67,15 @@ class Places:
         seen.add(real)
         for path, status in self._entries(folder):
             if stat.S_ISREG(status.st_mode):
-                if self._whole or self._related.fullmatch(path.name):
+                wanted = self._whole or self._related.fullmatch(path.name)
+                if path == self._path or (wanted and self._is_recent(status, since)):
                     yield path, status
-            elif stat.S_ISDIR(status.st_mode):
-                over = _DAY_FOLDER.fullmatch(path.name) and status.st_mtime < since
-                if (self._whole and not over) or path.name == _ROTATION_FOLDER:
-                    yield from self._walk(path, since, seen)
+            elif (
+                stat.S_ISDIR(status.st_mode)
+                and (self._whole or path.name == _ROTATION_FOLDER)
+                and (not _DAY_FOLDER.fullmatch(path.name) or self._is_recent(status, since))
+            ):
+                yield from self._walk(path, since, seen)
 
     def _entries(self, folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
         stamp = _stamp(folder)

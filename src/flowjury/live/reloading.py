@@ -41,10 +41,10 @@ class RulesWatch:
                 logger.warning("Keeping the old rules, because of %s", error)
             self.fault = str(error)
             return None
-        self._files, self.fault = rules.files, None
         logger.info("Read the rules in %s again.", rules.files[0])
-        if len(rules.files) != len(self._seen):
+        if rules.files != self._files:
             self._loaded = self._seen = [self._seen[0], *_stamps(rules.files[1:])]
+        self._files, self.fault = rules.files, None
         return rules
 
 

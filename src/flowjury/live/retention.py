@@ -5,10 +5,11 @@ hour with one flow, and a sensor whose clock jumps costs one hour, not all of th
 """
 
 from collections.abc import Collection, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 FULL_FLOWS = 10  # from which an hour counts as an hour of traffic
+_LAST_HOUR = 8000 * 8760  # that a datetime can hold, roughly
 
 
 class Calendar:
@@ -27,7 +28,11 @@ class Calendar:
         """Flows from before this have been forgotten."""
         if self._horizon is None:
             return None
-        return datetime.fromtimestamp(0, UTC) + timedelta(hours=self._horizon, microseconds=-1)
+        return datetime.fromtimestamp(3600 * min(max(self._horizon, 0), _LAST_HOUR), UTC)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._flows
 
     @property
     def excess(self) -> int:
