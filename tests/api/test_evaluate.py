@@ -197,6 +197,20 @@ def test_captures_are_held_out_whole(captures, fitted_on, folds):
     assert {kind.name for kind in found.attack_types if not kind.seen} >= {"spam", "brute-force"}
 
 
+def test_tables_are_captures_too(tmp_path):
+    days = [table(0, rows=100), table(1, ["normal", "DoS"], 120), table(2, ["Worm"], 30)]
+    found = flowjury.evaluate(days, cross_validate="capture", **QUICK)
+    assert [(fold.captures, fold.rows) for fold in found.folds] == [
+        ([1], 100),
+        ([2], 120),
+        ([3], 30),
+    ]
+    assert {kind.name for kind in found.attack_types if not kind.seen} == {"Probe", "Worm"}
+    days[0].write_csv(tmp_path / "day.csv")
+    with pytest.raises(FlowjuryError, match="give each once"):
+        flowjury.evaluate([tmp_path / "day.csv"] * 2, cross_validate="capture", **QUICK)
+
+
 def test_a_split_by_time_trains_on_other_times(captures, fitted_on):
     flowjury.evaluate(captures[1], cross_validate="time", folds=2, **QUICK)
     (late, _), (early, _) = fitted_on

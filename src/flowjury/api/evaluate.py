@@ -4,8 +4,10 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from flowjury.api.calls import accounting, refuse_overwriting
@@ -68,7 +70,9 @@ def evaluate(
     ):
         if model is None:
             found = _cross_validate(
-                partial(load, inputs, tally=account, unit=unit, normal=normal),
+                partial(load, unit=unit, normal=normal),
+                inputs,
+                account,
                 split=str(cross_validate),
                 folds=FOLDS if folds is None else folds,
                 method=method or "jury",
@@ -136,14 +140,24 @@ def _try_model(
 
 
 def _cross_validate(
-    load: Loader, *, split: str, folds: int, method: str, false_alarms: float | None, seed: int
+    load: Loader,
+    inputs: list[Inputs],
+    tally: Tally,
+    *,
+    split: str,
+    folds: int,
+    method: str,
+    false_alarms: float | None,
+    seed: int,
 ) -> Evaluation:
     from flowjury.learning.training import checked_recipe, fit_model
 
     checked_recipe(method, {}, false_alarms, seed)
     if not 2 <= folds <= trials.MAX_FOLDS:
         raise FlowjuryError(f"--folds must be from 2 to {trials.MAX_FOLDS}, not {folds}")
-    examples = load()
+    examples = load(inputs, tally=tally)
+    if split == "capture" and examples.unit == "table" and len(inputs) > 1:
+        examples = replace(examples, groups=_origins(load, inputs, len(examples.labels)))
 
     def fit(rows: Codes) -> Model:
         about = (examples.groups, examples.times, examples.details)
@@ -163,6 +177,16 @@ def _cross_validate(
 
     exam = _exam(examples, own_key(examples.labels, examples.details, examples.normal))
     return trials.cross_validate(fit, exam, split, folds, seed)
+
+
+def _origins(load: Loader, inputs: list[Inputs], n_rows: int) -> pl.Series:
+    """Tables are read as one, so that their columns agree. Reading each alone finds the seams."""
+    if not any(isinstance(each, str) and each == "-" for each in inputs):
+        alone = partial(load, unit="table", normal=None)
+        sizes = [len(alone(each, tally=Tally()).labels) for each in inputs]
+        if sum(sizes) == n_rows:
+            return pl.Series(np.repeat(np.arange(len(sizes)), sizes))
+    raise FlowjuryError("to split tables by capture, give each once, and none on standard input")
 
 
 def _exam(examples: Examples, key: AnswerKey) -> Exam:

@@ -53,7 +53,7 @@ def findings_page(results: pl.DataFrame, outcomes: Sequence[Outcome], account: l
         f"the paper's vote on {TEST}": official.filter(classifier=SWARM),
         f"our jury on {TEST}": official.filter(_BY_DEFAULT, classifier=JURY),
     }
-    tiles = {"accuracy, as published": f"{np.mean(published.ACCURACY):.2f}%"}
+    tiles = {"five-class accuracy, as published": f"{np.mean(published.ACCURACY):.2f}%"}
     tiles |= {name: f"{_by_seed(own, 'accuracy').mean():.2f}%" for name, own in headline.items()}
     sections = [
         _pooled(pooled),
