@@ -50,7 +50,7 @@ def convert(
     found = list_sources(paths, Tally(), copies=True) if paths and target.is_file() else []
     refuse_overwriting(output, [source.path for source in found])
     zeek = ".log" in [suffix.lower() for suffix in target.suffixes[-2:]]
-    columns = [*FLOW, "src_local", "dst_local"] if zeek else list(FLOW)
+    columns = [*FLOW, "src_local", "dst_local", "missed_bytes"] if zeek else list(FLOW)
     with closing(read_batches(inputs, tally=tally, timezone=timezone, columns=columns)) as batches:
         write_frames(batches, output, FLOW_WRITERS)
     return tally

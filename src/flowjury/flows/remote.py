@@ -16,7 +16,7 @@ from flowjury.flows.sources import Source, name_order
 
 # Beside these, fsspec raises ValueError for an unknown scheme and ImportError for a missing driver.
 _FAULTS = (OSError, ValueError, ImportError, BotoCoreError, ClientError, HttpError)
-_SECRETS = re.compile(r"(?<=://)[^/]*@|\?[^\s'\"]*=[^\s'\"]*")  # a password, or a signed query
+_SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"]*=[^\s'\"]*")  # password, signed query
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class RemoteSource(Source):
 
 def remote_sources(url: str) -> list[Source]:
     """The file at a URL, or all files below it in the order that a local folder would give."""
-    name = _SECRETS.sub("", url).rstrip("/")
+    name = without_secrets(url).rstrip("/")
     with _faults(name):
         system, path = fsspec.url_to_fs(url)
         system.invalidate_cache()
@@ -57,6 +57,11 @@ def remote_sources(url: str) -> list[Source]:
         )
         for key in sorted(shown, key=lambda key: list(map(name_order, below[key])))
     ]
+
+
+def without_secrets(text: str) -> str:
+    """A URL, or a message with URLs in it, as it may be shown or stored."""
+    return _SECRETS.sub("", text)
 
 
 class _Stream(io.RawIOBase):
@@ -87,4 +92,4 @@ def _faults(name: str) -> Iterator[None]:
         missing = isinstance(error, FileNotFoundError)
         why = error.__cause__ if isinstance(error.__cause__, HttpError) else None
         cause = "no such file or folder" if missing and not why else str(why or error)
-        raise InputError(name, f"cannot read it: {_SECRETS.sub('', cause)}") from error
+        raise InputError(name, f"cannot read it: {without_secrets(cause)}") from error

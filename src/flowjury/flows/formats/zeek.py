@@ -23,6 +23,7 @@ NAMES = {
     "state": "conn_state",
     "src_local": "local_orig",
     "dst_local": "local_resp",
+    "missed_bytes": "missed_bytes",
     "history": "history",
     "src_packets": "orig_pkts",
     "src_ip_bytes": "orig_ip_bytes",
