@@ -33,7 +33,7 @@ def test_missing_columns_are_refused_by_name():
 
 
 def test_text_in_a_numeric_column_is_refused():
-    with pytest.raises(FlowjuryError, match="size as a number, but row 2 has 'big'"):
+    with pytest.raises(FlowjuryError, match="size as a number, but a row has 'big'"):
         fit_encoder(pl.DataFrame({"size": [1]})).encode(pl.DataFrame({"size": ["7", "big"]}))
 
 

@@ -112,14 +112,14 @@ def test_validation_holds_captures_out_whole():
     assert np.trace(honest.confusion) < 260
 
 
-@pytest.mark.parametrize("method", ["jury", "kpca-knn"])
-def test_a_false_alarm_budget_holds_on_new_rows_and_buys_recall(method):
+@pytest.mark.parametrize("how", [{}, {"method": "pca-knn", "options": {"neighbours": 40}}])
+def test_a_false_alarm_budget_holds_on_new_rows_and_buys_recall(how):
     def overlapping(seed):
         rows, attack = np.random.default_rng(seed).normal(size=(2000, 3)), np.arange(2000) % 8 == 0
         return pl.DataFrame(rows + attack[:, None] * 1.2), attack
 
     new, attack = overlapping(1)
-    plain, spent = (fit(*overlapping(0), method=method, false_alarms=b) for b in (None, 0.35))
-    assert spent.false_alarm_rate <= 0.35
-    assert 0.15 < spent.attacks(new)[~attack].mean() < 0.4
+    plain, spent = (fit(*overlapping(0), **how, false_alarms=b) for b in (None, 0.15))
+    assert spent.false_alarm_rate <= 0.15
+    assert 0.08 < spent.attacks(new)[~attack].mean() < 0.19
     assert spent.attacks(new)[attack].mean() > plain.attacks(new)[attack].mean() + 0.1

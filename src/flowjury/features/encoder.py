@@ -107,10 +107,9 @@ def _number(column: pl.Series) -> pl.Expr:
         text = column.cast(pl.String)
         column = text.cast(pl.Float64, strict=False)
         if column.null_count() > text.null_count():
-            row = (column.is_null() & text.is_not_null()).arg_max() or 0
+            word = text.filter(column.is_null()).drop_nulls()[0]
             raise FlowjuryError(
-                f"the model learned {column.name} as a number, "
-                f"but row {row + 1:,} has {text[row][:40]!r}"
+                f"the model learned {column.name} as a number, but a row has {word[:40]!r}"
             )
     value = _named(column).cast(pl.Float64)
     return pl.when(value.is_finite()).then(value.clip(-LARGEST, LARGEST))

@@ -1,6 +1,7 @@
 """The jury's candidates. Each fits a chain of parts to a weighted sample."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import lightgbm
 import numpy as np
@@ -81,7 +82,11 @@ def extra_trees(sample: Sample, seed: int, compact: bool) -> Chain:
     scaling = fit_scaling(sample.rows, log=True)
     forest = ExtraTreesClassifier(**_forest_settings(seed, compact))
     forest.fit(scaling.apply(sample.rows), sample.classes, _weights(sample))
-    return scaling, forest_part(forest, sample.n_classes)
+    trees = forest_part(forest, sample.n_classes)
+    # The logarithm keeps the order, so undoing it on the thresholds spares it on every row.
+    logs = trees.threshold * scaling.scale[trees.feature] + scaling.centre[trees.feature]
+    raw = np.copysign(np.expm1(np.abs(logs)), logs)
+    return (replace(trees, threshold=raw.astype(np.float32)),)
 
 
 def projected_neighbours(sample: Sample, seed: int, compact: bool) -> Chain:

@@ -1,22 +1,26 @@
 """A trained model: its features, its jury, and what is known of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from flowjury.core.threads import in_slices
 from flowjury.features.encoder import LARGEST, Encoder, refuse_missing
 from flowjury.features.flows import FLOW_FEATURES, flow_features, flow_inputs
 from flowjury.scoring.checks import check_array, check_number, check_texts, require
-from flowjury.scoring.distinct import Distinct, distinct_rows
+from flowjury.scoring.distinct import distinct_rows
 from flowjury.scoring.part import Matrix
-from flowjury.scoring.vote import Vote, attack_score
+from flowjury.scoring.vote import Codes, Vote, attack_score
 
 Unit = Literal["flow", "channel", "table"]
 
 MAX_CLASSES = 100  # the most detailed public labelling has 34
+_SLICE = 1 << 15  # rows
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class Model:
     def features(self) -> tuple[str, ...]:
         return self.encoder.names
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         """The columns that a frame must have."""
         return flow_inputs(self.features) if self.unit == "flow" else self.features
@@ -109,31 +113,53 @@ class Model:
 
     def judge(self, frame: pl.DataFrame) -> Verdicts:
         """Ask every juror about every row."""
-        rows, inverse, _ = self._distinct(frame)
-        ballots = self.vote.ballots(rows)
-        shares = self.vote.shares(ballots)
-        codes = self.vote.verdicts(shares)[inverse]
         names = [juror.name for juror in self.vote.jurors]
-        return Verdicts(
-            prediction=self._named(codes),
-            attack=codes > 0,
-            score=attack_score(shares)[inverse],
-            votes={n: v[inverse] for n, v in zip(names, attack_score(ballots), strict=True)},
-            shares=shares.take(inverse, axis=0),
+        codes, score = np.empty(len(frame), np.intp), np.empty(len(frame))
+        votes, shares = (
+            np.empty((len(names), len(frame))),
+            np.empty((len(frame), len(self.classes))),
         )
+
+        def work(place: slice, rows: Matrix, inverse: Codes) -> None:
+            ballots = self.vote.ballots(rows)
+            summed = self.vote.shares(ballots)
+            codes[place] = self.vote.verdicts(summed)[inverse]
+            score[place] = attack_score(summed)[inverse]
+            votes[:, place] = attack_score(ballots).take(inverse, axis=1)
+            shares[place] = summed.take(inverse, axis=0)
+
+        self._on_distinct_rows(frame, work)
+        by_juror = dict(zip(names, votes, strict=True))
+        return Verdicts(self._named(codes), codes > 0, score, by_juror, shares)
 
     def predict(self, frame: pl.DataFrame) -> pl.Series:
         """`judge(frame).prediction`, asking only as many jurors as each row needs."""
-        rows, inverse, _ = self._distinct(frame)
-        return self._named(self.vote.predict(rows)[inverse])
+        return self._named(self._codes(frame, any_attack=False))
 
     def attacks(self, frame: pl.DataFrame) -> NDArray[np.bool_]:
         """`judge(frame).attack`, asking only as many jurors as each row needs."""
-        rows, inverse, _ = self._distinct(frame)
-        return (self.vote.predict(rows, any_attack=True) > 0)[inverse]
+        return self._codes(frame, any_attack=True) > 0
 
-    def _distinct(self, frame: pl.DataFrame) -> Distinct:
-        return distinct_rows(self.encode(frame))
+    def _codes(self, frame: pl.DataFrame, any_attack: bool) -> Codes:
+        codes = np.empty(len(frame), np.intp)
+
+        def work(place: slice, rows: Matrix, inverse: Codes) -> None:
+            codes[place] = self.vote.predict(rows, any_attack=any_attack)[inverse]
+
+        self._on_distinct_rows(frame, work)
+        return codes
+
+    def _on_distinct_rows(
+        self, frame: pl.DataFrame, work: Callable[[slice, Matrix, Codes], None]
+    ) -> None:
+        """A slice at a time and on all cores, so that the matrices stay small and in the cache."""
+        refuse_missing(self.inputs, frame.columns)
+
+        def one(place: slice) -> None:
+            rows, inverse, _ = distinct_rows(self.encode(frame[place]))
+            work(place, rows, inverse)
+
+        in_slices(one, len(frame), _SLICE)
 
     def _named(self, codes: NDArray[np.intp]) -> pl.Series:
         return pl.Series("prediction", self.classes, pl.String).gather(codes)
