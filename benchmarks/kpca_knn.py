@@ -1,6 +1,6 @@
 """Kernel PCA with neighbours, the neighbour search, reading tables, and the study.
 
-`python -m benchmarks.kpca_knn` instead prints each method's accuracy under the paper's protocol.
+`python -m benchmarks.kpca_knn` instead scores `train`'s models under the paper's protocol.
 """
 
 from collections.abc import Iterator

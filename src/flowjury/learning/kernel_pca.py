@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from flowjury.learning.eigen import leading_eigenvectors, times_symmetric
 from flowjury.learning.weighted_rows import checked_weights, cluster_rows, merge_rows, sample_rows
+from flowjury.scoring.blas import one_blas_thread
 from flowjury.scoring.kernels import (
     KernelProjection,
     LinearProjection,
@@ -123,6 +124,7 @@ class WeightedKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         )
         return rows[chosen], weights
 
+    @one_blas_thread()
     def _fit_kernel(self, rows: Matrix, weights: Matrix) -> tuple[Matrix, KernelProjection]:
         gamma = 1 / rows.shape[1] if self.gamma is None else float(self.gamma)
         form = checked_kernel(self.kernel, gamma, float(self.coef0), self.degree)

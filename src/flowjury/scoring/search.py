@@ -8,6 +8,7 @@ import numpy as np
 
 from flowjury.core.threads import in_slices
 from flowjury.scoring import tree_search
+from flowjury.scoring.blas import one_blas_thread
 from flowjury.scoring.distinct import distinct_rows
 from flowjury.scoring.kd_tree import Indices, build_tree
 from flowjury.scoring.part import Matrix
@@ -169,7 +170,10 @@ class NeighbourIndex:
             share = search(slice(0, _PROBE)) / _PROBE / len(self._tree.leaves)
             if share > _SCAN_SHARE:
                 scan = self._scan
-                in_slices(lambda cut: search(cut, scan.floors(rows[cut])), len(rows), scan.batch)
+                with one_blas_thread():
+                    in_slices(
+                        lambda cut: search(cut, scan.floors(rows[cut])), len(rows), scan.batch
+                    )
                 return sums, found, votes
         in_slices(search, len(rows), _SLICE)
         return sums, found, votes

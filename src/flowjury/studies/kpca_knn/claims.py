@@ -36,7 +36,9 @@ CLAIMS = [
     ),
     Claim("Kernel PCA beats PCA", range(8, 10), _above(KERNELS, _PROJECTIONS)),
     Claim(
-        "With cosine, sigmoid is the best kernel", range(10, 12), _above(["sigmoid"], _PROJECTIONS)
+        "With cosine, sigmoid beats PCA and the other kernels",
+        range(10, 12),
+        _above(["sigmoid"], _PROJECTIONS),
     ),
     Claim(
         "At K = 1, RBF and sigmoid lead", range(12, 13), _above(["rbf", "sigmoid"], _PROJECTIONS)
