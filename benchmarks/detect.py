@@ -54,6 +54,7 @@ def run(scratch: Path) -> Iterator[Row]:
     yield from _options(scratch, log, seed)
     yield from _frames(log)
     yield from _shapes(scratch, seed)
+    yield from _crowds(scratch, seed)
     large = written(scratch / "large.log", copied(10 * USUAL, seed, jitter=True))
     cost = time_command([*FLOWJURY, "detect", large], 1)
     large.unlink()
@@ -106,3 +107,30 @@ def _shapes(scratch: Path, seed: int) -> Iterator[Row]:
     yield _against_zat("3,000 files of 200 flows", scratch / "many", repeats=1)
     six = simulate(seed, hosts=1000, hours=24, attacks=["beacon"], ipv6=1).flows
     yield _against_zat(f"IPv6, {len(six):,} flows", written(scratch / "six.log", [six]))
+
+
+def _crowds(scratch: Path, seed: int) -> Iterator[Row]:
+    attacks = {
+        "a scan of 10 million addresses": (
+            "horizontal-scan",
+            {"targets": 10**7, "rate": 3000, "inside": False},
+        ),
+        "a flood from a million forged sources": (
+            "inbound-flood",
+            {"flows": 10**6, "spoofed": True},
+        ),
+    }
+    for what, attack in attacks.items():
+        traffic = simulate(seed, hosts=10, hours=4, attacks=[attack], routable=True)
+        log, host = written(scratch / "crowd.log", [traffic.flows]), traffic.attacks[0].host
+        del traffic
+        found = [i for i in flowjury.detect(log, min_severity="medium") if i.host == host]
+        cost = time_command([*FLOWJURY, "detect", log], 1)
+        log.unlink()
+        yield Row(
+            "detect",
+            "command",
+            what,
+            cost,
+            remark=f"medium or high incidents on its host: {len(found)}",
+        )

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-import flowjury
 from benchmarks.harness import DATA
-from flowjury.core.schema import TIME
+from flowjury.core.schema import FLOW, TIME
+from flowjury.core.tally import Tally
+from flowjury.flows.reading import read_batches
 from flowjury.flows.writers import FLOW_WRITERS, write_frames
 
 DAY = 86_400_000_000
@@ -17,13 +18,17 @@ _COUNTS = ("src_bytes", "dst_bytes", "src_ip_bytes", "dst_ip_bytes", "src_packet
 
 
 def captures() -> list[pl.DataFrame]:
-    """Each capture from time zero. `home` numbers its private and watched addresses from 1."""
+    """Each capture from time zero. `home` numbers its own addresses from 1."""
     rows = pl.read_csv(DATA / "captures" / "hosts.csv").iter_rows(named=True)
     frames = []
     for row in rows:
-        flows = flowjury.read_flows(DATA / "captures" / row["capture"])
+        flows = pl.concat(read_batches(DATA / "captures" / row["capture"], tally=Tally()))
+        marked = flows.filter("dst_local")["dst_ip"].to_list()
+        flows = flows.select(FLOW.names())
         ends = pl.concat([flows["src_ip"], flows["dst_ip"]]).unique().sort()
-        at_home = ends.str.contains(r"^(10\.|192\.168\.|172\.16\.)") | (ends == row["host"])
+        at_home = ends.str.contains(r"^(10\.|192\.168\.|172\.16\.)") | ends.is_in(
+            [row["host"], *marked]
+        )
         numbers = {ip: number for number, ip in enumerate(ends.filter(at_home), 1)}
         frames.append(
             flows.with_columns(

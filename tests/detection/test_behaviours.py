@@ -1,8 +1,10 @@
 """One list of checks for every behaviour, and the ordinary traffic that must not set any off."""
 
 import json
+import re
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -251,3 +253,25 @@ def test_a_listed_address_is_found_in_the_midst_of_a_scan(tmp_path):
     scan = flows(ramp(50_001, 0.01), dst=[*addresses("198.18", 50_000), PEER], ending=IGNORED)
     (listed,) = (i for i in detect(scan, rules=rules) if i.kind == "known-bad")
     assert (listed.severity, listed.peers[0].ip) == ("high", PEER) and "a feed" in listed.summary
+
+
+def test_the_docs_give_every_threshold_its_default():
+    rows = (Path(__file__).parents[2] / "docs" / "detections.md").read_text().splitlines()
+    for behaviour in BEHAVIOURS:
+        row = next(row for row in rows if row.startswith(f"| `{behaviour.kind}`"))
+        stated = {name: float(value) for name, value in re.findall(r"`(\w+)` ([\d.e]+)", row)}
+        defaults = vars(behaviour())
+        assert stated.items() <= defaults.items()
+        assert "as above" in row or stated == defaults
+
+
+def test_a_scan_past_the_caps_is_not_also_a_scan_of_its_samples_ports():
+    scan = flows(ramp(3000, 0.1), dst=addresses("198.18", 3000), port=23, ending=IGNORED)
+    (incident,) = detect(scan)
+    assert incident.kind == "horizontal-scan"
+    assert not any("vertical" in reason.what for reason in incident.reasons)
+
+
+def test_one_wild_timestamp_does_not_make_every_peer_new():
+    retries = flows(every(60, 8), ending=IGNORED)
+    assert serious(office(), retries, flows([-1.7e9], dst="198.19.0.1")) == []

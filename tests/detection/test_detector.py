@@ -134,3 +134,21 @@ def test_every_infected_host_is_found_and_every_clean_capture_is_quiet(data):
     assert verdicts == {
         r["capture"]: {r["host"]} if r["verdict"] == "infected" else set() for r in rows
     }
+
+
+def test_a_model_of_the_iot23_table_judges_flows_and_another_tables_is_refused():
+    table = pl.DataFrame(
+        {
+            "orig_pkts": [1, 6] * 50,
+            "conn_state_S0": [1, 0] * 50,
+            "label": ["malicious", "benign"] * 50,
+        }
+    )
+    traffic = browsing("10.0.0.6"), flows(range(40), ending=IGNORED)
+    (incident,) = serious(*traffic, model=flowjury.train(table, method="pca-knn", components=1))
+    assert (incident.kind, incident.host, incident.flows) == ("model", HOST, 40)
+    other = flowjury.train(
+        table.rename({"orig_pkts": "serror_rate"}), method="pca-knn", components=1
+    )
+    with pytest.raises(flowjury.FlowjuryError, match="serror_rate"):
+        detect(*traffic, model=other)

@@ -18,8 +18,10 @@ from flowjury.core.addresses import in_networks
 from flowjury.core.compiled import kernel
 from flowjury.core.home import GROUPS
 from flowjury.core.schema import PROTOCOLS, UNKNOWN_PROTOCOL
+from flowjury.core.threads import in_slices
 
 _SIDES = c.INBOUND | c.HOST_HOME | c.PEER_HOME | c.NO_PORT  # the flags that name a channel
+_SLICE = 8192  # channels summed at a time, so that they go into columns straight from the cache
 _FEWEST_STARTS = 4  # that can show a rhythm
 
 _CHANNEL = np.dtype(
@@ -29,7 +31,7 @@ _CHANNEL = np.dtype(
         ("last", "i8"),
         ("flows", "i8"),
         *[(name, "i8") for name in ("sent", "received", "packets_out", "packets_in")],
-        *[(name, "u4") for name in ("answered", "silent", "refused", "stray", "marked")],
+        *[(name, "i8") for name in ("answered", "silent", "refused", "stray", "marked")],
         ("hours", "u4"),  # in which a flow started
         ("peak", "u4"),  # most flows in one cell
         ("source_port", "i4"),  # the lowest among the samples
@@ -93,8 +95,8 @@ class Channels:
     _rows: Indices
     _bounds: Indices
 
-    def column(self, name: str) -> NDArray[Any]:
-        return self.frame[name].fill_null(0).to_numpy()
+    def values(self, name: str, ids: list[int]) -> NDArray[Any]:
+        return self.frame[name].gather(ids).to_numpy()
 
     def hours_of(self, ids: Indices) -> pl.DataFrame:
         """A row per cell of these channels: `place` in `ids`, `hour`, `flows`, `first`, `last`."""
@@ -145,24 +147,32 @@ def channels_of(activity: Activity) -> Channels:
     numbers, count = group_numbers(hashes)
     rows, bounds = group_rows(numbers, count)
     sizes = np.diff(bounds)
-    records = np.zeros(count + len(folded), _CHANNEL)
-    scratch = np.empty((2, c.STARTS * int(sizes.max(initial=1))), np.int64)
-    _sum_up(cells, rows, bounds, records, *scratch)
-    _sum_up(folded, np.arange(len(folded)), np.arange(len(folded) + 1), records[count:], *scratch)
+    columns = {name: np.empty(count + len(folded), _CHANNEL[name]) for name in _CHANNEL.names or ()}
+
+    def sum_up(cells: c.Cells, rows: Indices, bounds: Indices, place: int) -> None:
+        records = np.zeros(len(bounds) - 1, _CHANNEL)
+        scratch = np.empty((2, c.STARTS * int(np.diff(bounds).max(initial=1))), np.int64)
+        _sum_up(cells, rows, bounds, records, *scratch)
+        for name, column in columns.items():
+            column[place : place + len(records)] = records[name]
+
+    in_slices(
+        lambda cut: sum_up(cells, rows, bounds[cut.start : cut.stop + 1], cut.start), count, _SLICE
+    )
+    sum_up(folded, np.arange(len(folded)), np.arange(len(folded) + 1), count)
     weights = np.concatenate([np.ones(count, int), folded_channels(cells, folded, sizes[numbers])])
 
     def flagged(bit: int, column: str = "flags") -> pl.Expr:
         return pl.col(column) & bit != 0
 
     frame = (
-        pl.DataFrame({name: records[name] for name in _CHANNEL.names or ()} | {"weight": weights})
+        pl.DataFrame(columns | {"weight": weights})
         .with_row_index("id")
         .with_columns(
             *[pl.when(flagged(bit, "known")).then(name) for name, bit in _NEEDS.items()],
             pl.when(pl.col("beats") > 0).then(pl.col("period", "steadiness", "jitter")),
             pl.when(pl.col("source_port") >= 0).then("source_port"),
             pl.when(~flagged(c.NO_PORT)).then("port"),
-            pl.col("answered", "silent", "refused", "stray", "marked").cast(pl.Int64),
             inbound=flagged(c.INBOUND),
             host_home=flagged(c.HOST_HOME),
             peer_home=flagged(c.PEER_HOME),
@@ -232,7 +242,7 @@ def _sum_up(cells: c.Cells, rows: Any, bounds: Any, records: Any, times: Any, ga
             if cell.flows > out.peak or (cell.flows == out.peak and rate > out.rate):
                 out.peak, out.rate = cell.flows, rate
             duration += cell.duration
-            longest = max(longest, np.int64(cell.longest))
+            longest = max(longest, int(cell.longest))
             if ending <= c.ANSWERED:
                 spoke += cell.flows
                 size_sum += cell.size_sum

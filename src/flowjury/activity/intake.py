@@ -13,7 +13,12 @@ from flowjury.core.compiled import frozen, kernel
 from flowjury.core.home import Home
 from flowjury.core.schema import BATCH, PROTOCOLS, STATE
 
-COLUMNS = frozenset(BATCH) - {"history", "label", "label_detail"}  # what a reader must give
+COLUMNS = frozenset(BATCH) - {
+    "history",
+    "label",
+    "label_detail",
+    "missed_bytes",
+}  # what a reader must give
 
 ICMP, TCP, UDP = PROTOCOLS["icmp"], PROTOCOLS["tcp"], PROTOCOLS["udp"]
 UNKNOWN_NUMBER = 255  # reserved by IANA

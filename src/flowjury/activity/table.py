@@ -19,6 +19,7 @@ from flowjury.core.home import Home
 VERSION = 1
 _HEADER = struct.Struct("<4sIQQ")  # magic, version, cells, folded cells
 _MAGIC = b"FJAC"
+_BLOCK = 4096  # cells inserted at a time, so that their slots stay in cache between two passes
 _FOLD_AFTER = 1 << 18  # new cells, at the least, between two rounds of folding
 
 
@@ -107,21 +108,24 @@ class Activity:
     def _include(self, cells: c.Cells, folded: c.Cells) -> None:
         if len(folded):
             _, self._folded = fold(cells[:0], np.concatenate([self._folded, folded], dtype=c.CELL))
-        for start in range(0, len(cells), _FOLD_AFTER):
-            self._insert(cells[start : start + _FOLD_AFTER])
+        for start in range(0, len(cells), _BLOCK):
+            self._insert(cells[start : start + _BLOCK])
 
     def _insert(self, cells: c.Cells) -> None:
         needed = self._count + len(cells)
         if needed > len(self._cells):
             # Pages count as memory only once written, so room to spare costs nothing.
-            grown = np.empty(4 * needed, c.CELL)
+            grown = np.empty(needed * (16 if needed < _FOLD_AFTER else 4), c.CELL)
             grown[: self._count].view(np.uint8)[:] = self._cells[: self._count].view(np.uint8)
             self._cells = grown
         if 2 * needed > len(self._slots) or self._indexed != self._count:
             self._slots = empty_slots(2 * needed)
-            _upsert(self._cells, 0, self._slots, self._cells[: self._count])
-        self._indexed = self._count = _upsert(self._cells, self._count, self._slots, cells)
-        if self._count - self._settled > max(_FOLD_AFTER, self._settled // 2):
+            for start in range(0, self._count, _BLOCK):
+                old = self._cells[start : min(start + _BLOCK, self._count)]
+                _upsert(self._cells, start, self._slots, old, np.empty(len(old), np.int64))
+        places = np.empty(len(cells), np.int64)
+        self._indexed = self._count = _upsert(self._cells, self._count, self._slots, cells, places)
+        if self._count - self._settled > max(_FOLD_AFTER, self._settled):
             self.settled()
 
     def _keep(self, stays: NDArray[np.bool_]) -> None:
@@ -131,14 +135,18 @@ class Activity:
 
 
 @kernel
-def _upsert(table: c.Cells, count: int, slots: Any, cells: c.Cells) -> int:
+def _upsert(table: c.Cells, count: int, slots: Any, cells: c.Cells, places: Any) -> int:
     """Add each cell to its twin in `table`, or append it. Returns the new count."""
     mask = len(slots) - 1
+    # A first pass with no branch on what it reads lets the processor fetch many slots at once.
     for row in range(len(cells)):
         new = cells[row]
         tag = np.int64(new.hour) << 16 | np.int64(new.proto) << 8 | new.flags
         code = c.mix(c.mix(c.target_hash(new), new.host_lo ^ new.host_hi), np.uint64(tag))
         slot = np.int64(code) & mask
+        places[row] = slot | (slots[slot] == -2)
+    for row in range(len(cells)):
+        new, slot = cells[row], places[row]
         while slots[slot] >= 0:
             old = table[slots[slot]]
             if (

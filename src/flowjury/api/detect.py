@@ -10,6 +10,7 @@ import polars as pl
 
 from flowjury.core.errors import FlowjuryError, needing_extra
 from flowjury.core.home import Home
+from flowjury.core.schema import TIME
 from flowjury.core.tally import Tally
 from flowjury.detection.baseline import Baseline, load_baseline
 from flowjury.detection.detector import Detector
@@ -52,9 +53,9 @@ class Detection(Sequence[Incident]):
 
     def to_frame(self) -> pl.DataFrame:
         """One row per incident, without its lists."""
-        texts = ("id", "kind", "severity", "host", "direction", "summary")
-        schema = dict.fromkeys(texts, pl.String()) | {"flows": pl.Int64(), "score": pl.Float64()}
-        schema |= dict.fromkeys(("first_seen", "last_seen"), pl.Datetime("us", "UTC"))
+        schema: dict[str, Any] = dict.fromkeys(("id", "kind", "severity", "host"), pl.String)
+        schema |= {"direction": pl.String, "first_seen": TIME, "last_seen": TIME}
+        schema |= {"flows": pl.Int64, "score": pl.Float64, "summary": pl.String}
         return pl.DataFrame({name: [getattr(i, name) for i in self] for name in schema}, schema)
 
 

@@ -42,6 +42,7 @@ BATCH = pl.Schema(
         **FLOW,
         "src_local": pl.Boolean(),  # the sensor's own word that the address is at home
         "dst_local": pl.Boolean(),
+        "missed_bytes": pl.Int64(),  # payload that Zeek knows it did not see
         "src_hi": pl.UInt64(),  # the address as a number: see core.addresses
         "src_lo": pl.UInt64(),
         "dst_hi": pl.UInt64(),

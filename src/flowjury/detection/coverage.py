@@ -1,5 +1,6 @@
 """What a run could not see, so that silence is not taken for safety."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import ip_network
@@ -11,6 +12,7 @@ from flowjury.core.addresses import address_text
 from flowjury.core.wording import counted, duration
 from flowjury.detection.behaviour import Behaviour, col
 
+_KEPT = 100  # of the busiest addresses, among which one is to suggest a home
 _MEASURES = ("flows", "sent", "packets_out", "longest")
 
 
@@ -25,7 +27,7 @@ class Coverage:
     first: int
     last: int
     measured: frozenset[str]  # the columns that the source gave
-    busiest: tuple[int, str]  # among homeless flows: the most channels of any address, and its text
+    busiest: Counter[str]  # homeless channels, by the address at either end
 
     @classmethod
     def of(cls, channels: Channels) -> "Coverage":
@@ -40,14 +42,10 @@ class Coverage:
             last=col("last").max().fill_null(-1 << 62),
         ).row(0, named=True)
         measured = frozenset(name for name in _MEASURES if frame[name].null_count() < len(frame))
-        busiest = (0, "")
-        if 2 * totals["homeless"] > totals["flows"]:
-            strays = frame.filter(homeless)
-            ends = [strays.select(hi=f"{end}_hi", lo=f"{end}_lo") for end in ("host", "peer")]
-            hi, lo, count = (
-                pl.concat(ends).group_by("hi", "lo").len().sort("len", "hi", "lo").row(-1)
-            )
-            busiest = (count, address_text(hi, lo))
+        strays = frame.filter(homeless)
+        ends = [strays.select(hi=f"{end}_hi", lo=f"{end}_lo") for end in ("host", "peer")]
+        common = pl.concat(ends).group_by("hi", "lo").len().top_k(_KEPT, by=["len", "hi", "lo"])
+        busiest = Counter({address_text(hi, lo): count for hi, lo, count in common.iter_rows()})
         return cls(**totals, measured=measured, busiest=busiest)
 
     def __add__(self, other: "Coverage") -> "Coverage":
@@ -59,7 +57,7 @@ class Coverage:
             min(self.first, other.first),
             max(self.last, other.last),
             self.measured | other.measured,
-            max(self.busiest, other.busiest),
+            self.busiest + other.busiest,
         )
 
     def notes(self, behaviours: Sequence[Behaviour], home_given: bool) -> list[str]:
@@ -77,7 +75,7 @@ class Coverage:
         if starved:
             notes.append(f"Too little data to check for: {', '.join(starved)}.")
         if 2 * self.homeless > self.flows and not home_given:
-            address = self.busiest[1]
+            address = max(sorted(self.busiest), key=self.busiest.__getitem__)
             network = ip_network((address, 64 if ":" in address else 24), strict=False)
             notes.append(
                 f"Most flows have neither end at home. If it is yours, add --home {network}"

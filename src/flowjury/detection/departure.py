@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from flowjury.activity import ports
 from flowjury.core.wording import number, size
 from flowjury.detection.baseline import SERVICE, Baseline, hourly_sent
 from flowjury.detection.behaviour import (
@@ -40,24 +41,27 @@ class Departure(Behaviour):
     def find(self, view: View) -> pl.LazyFrame:
         channels = self._compared(view.frame.lazy().filter(characteristic, ~col("reply")))
         surge = (hourly_sent > self.volume_factor * col("most_sent")) & (
-            col("sent") >= self.volume_bytes
+            col("sent") >= pl.max_horizontal(self.volume_bytes, 3 * col("received"))
         )
         # Time and name servers come from pools; a server's visitors are new all the time.
         new = col("new_peer") & ~col("upkeep") & (~col("inbound") | col("new_port"))
+        # A desktop meets new peers all day, so there it takes a new port as well.
+        striking = col("new_port") | (col("settled") >= 0.3)
         candidates = (
             channels.with_columns(surge=surge.fill_null(False) & ~col("inbound"))
-            .filter(col("surge") | new & (col("new_port") | (col("settled") >= 0.3)))
+            .filter(col("surge") | new & striking)
             .collect()
         )
         distances = self.baseline.distances(candidates)
         novel = col("distance") > self.baseline.usual_distance
-        kept_up = (col("flows") >= 5) | (col("longest") >= 300).fill_null(False)
+        lasting = (ports.is_tcp & (col("longest") >= 300)).fill_null(False)
+        kept_up = pl.max_horizontal(growth(col("flows"), 1, 1.4), 0.75 * lasting)
         strange = (
             0.5
             + 1.25 * col("settled")
             + col("new_port") * (1.0 + 0.5 * odd_port * ~col("peer_home"))
             + novel * (0.25 + 0.5 * col("settled"))
-            + 0.75 * kept_up
+            + kept_up
             - 1.5 * (col("others_use") & (col("odd_port") < 1))
             - 1.0 * col("inbound")
         )

@@ -23,6 +23,8 @@ from flowjury.detection.survey import Survey
 from flowjury.detection.telling import incidents_of
 from flowjury.detection.view import View
 from flowjury.features.channels import channel_features
+from flowjury.features.encoder import refuse_missing
+from flowjury.features.iot23 import IOT23_FEATURES, iot23_features, iot23_inputs
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,12 @@ class Detector:
     def columns(self) -> frozenset[str]:
         """The columns that batches must have."""
         model = self.settings.model
-        return COLUMNS | (set(model.inputs) if model and model.unit == "flow" else set())
+        if model is None or model.unit == "channel":
+            return COLUMNS
+        needed = model.inputs if model.unit == "flow" else iot23_inputs(model.inputs)
+        if needed is None:
+            refuse_missing(model.inputs, IOT23_FEATURES)
+        return COLUMNS.union(needed or ())
 
     def add(self, batch: pl.DataFrame) -> None:
         settings = self.settings
@@ -87,7 +94,9 @@ class Detector:
 
     def _marked(self, batch: pl.DataFrame) -> NDArray[np.bool_] | None:
         model = self.settings.model
-        return model.attacks(batch) if model and model.unit != "channel" else None
+        if model is None or model.unit == "channel":
+            return None
+        return model.attacks(batch if model.unit == "flow" else iot23_features(batch, model.inputs))
 
     def _listed(self, batch: pl.DataFrame) -> NDArray[np.bool_] | None:
         if not self.settings.rules.bad:

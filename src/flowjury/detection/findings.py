@@ -16,18 +16,8 @@ from flowjury.rules.rules import Allow
 
 MOST_PER_KIND = 25  # findings kept for one host; a botnet's hundredth peer tells nothing new
 
-# Busiest first, with every tie broken, so that no order of rows shows through.
-BUSIEST = [
-    -col("flows"),
-    "first",
-    "peer",
-    "port",
-    "proto",
-    "folded",
-    "inbound",
-    "peer_home",
-    "sent",
-]
+# Among equally busy channels every tie is broken, so that no order of rows shows through.
+_TIES = ("first", "peer", "port", "proto", "folded", "inbound", "peer_home", "sent")
 
 
 def find_all(
@@ -57,9 +47,9 @@ def _findings(
         .filter(pl.int_range(pl.len()).over("host") < (most or len(found)))
     )
     lengths = found["ids"].list.len().to_numpy()
-    members = channels.select("id", "flows", *BUSIEST[1:])[found["ids"].explode()]
+    members = channels.select("id", "flows", *_TIES)[found["ids"].explode()]
     owners = np.repeat(np.arange(len(found)), lengths)
-    ordered = members.with_columns(owner=owners).sort("owner", *BUSIEST)
+    ordered = members.with_columns(owner=owners).sort("owner", -col("flows"), *_TIES)
     ids, inbound = ordered["id"].to_list(), ordered["inbound"].to_numpy()
     starts = (lengths.cumsum() - lengths).tolist()
     return [

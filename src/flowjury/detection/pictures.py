@@ -13,7 +13,7 @@ def picture_of(finding: Finding, channels: Channels) -> Picture | None:
     subject = finding.behaviour.picture
     if subject == "intervals":
         gaps = channels.intervals_of(finding.ids[0])[-POINTS:].tolist()
-        calls = list(range(1, len(gaps) + 1))
+        calls = np.arange(1, len(gaps) + 1).tolist()
         return (
             Picture("Time between calls", "points", "call", "seconds", calls, gaps)
             if gaps
@@ -21,7 +21,8 @@ def picture_of(finding: Finding, channels: Channels) -> Picture | None:
         )
     if subject is None:
         return None
-    first, values = (channels.column(name)[finding.ids] for name in ("first", subject[:-1]))
+    first, values = (channels.values(name, finding.ids) for name in ("first", subject[:-1]))
+    values = np.nan_to_num(values)
     if subject == "peers":
         values = np.unique(values, return_inverse=True)[1] + 1
     order = np.lexsort((values, first))[:: -(-len(first) // POINTS)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from flowjury.detection.behaviour import HIGH, LOW, MEDIUM, Behaviour, Row
 from flowjury.detection.incident import Severity
@@ -9,7 +10,10 @@ from flowjury.detection.incident import Severity
 MOST_PER_HOST = 5
 AGREEMENT = 1.0  # points for another kind of evidence on the same channels, up to twice
 CORROBORATION = 1.0  # points when the host also does something else that is medium by itself
-JURY = 0.5  # points when the bundled jury votes for attack; it never raises an incident alone
+# Points when the bundled jury votes for attack. On captures left out of its training it finds no
+# host that the behaviours miss, so it ranks incidents and never makes a low one medium.
+JURY = 0.5
+FAINT = 2.0  # up to here a finding is as likely ordinary on an infected host as on any other
 FAMILIAR = 2.0  # points off for channels that the baseline knows
 
 
@@ -36,12 +40,21 @@ class Case:
     further: list[Finding] = field(default_factory=list)  # past the host's limit
     corroborated: bool = False
 
-    @property
-    def points(self) -> float:
+    @cached_property
+    def own_points(self) -> float:
+        """Ask only once every agreeing finding has joined."""
         found = [self.lead, *self.agreeing]
         kinds = {finding.behaviour.kind for finding in found}
-        points = max(map(_own_points, found)) + AGREEMENT * min(len(kinds) - 1, 2)
-        return min(points + CORROBORATION * self.corroborated, self.lead.ceiling)
+        return max(map(_own_points, found)) + AGREEMENT * min(len(kinds) - 1, 2)
+
+    @property
+    def points(self) -> float:
+        points = self.own_points + CORROBORATION * self.corroborated
+        if self.lead.convicted and points >= LOW and not self.lead.inbound:
+            points = (
+                points + JURY if points >= MEDIUM else max(points, min(points + JURY, MEDIUM - 0.1))
+            )
+        return min(points, self.lead.ceiling)
 
     @property
     def severity(self) -> Severity:
@@ -63,16 +76,14 @@ def rank(findings: Iterable[Finding]) -> list[Case]:
     cases = [case for case in cases if case.points >= LOW]
     for case in cases:
         others = serious - {case.lead.behaviour.kind}
-        # What the jury or a bare timer alone made low stays low, or an infection would bury its
-        # own incidents under the host's ordinary traffic.
-        case.corroborated = bool(others) and not case.lead.inbound and case.points > LOW + JURY
+
+        case.corroborated = bool(others) and not case.lead.inbound and case.own_points > FAINT
     cases.sort(key=lambda case: (-case.points, *_order(case.lead)))
     return _fewest(cases)
 
 
 def _own_points(finding: Finding) -> float:
-    supported = finding.convicted and finding.points >= LOW and not finding.inbound
-    return finding.points + JURY * supported - FAMILIAR * finding.familiar
+    return finding.points - FAMILIAR * finding.familiar
 
 
 def _order(finding: Finding) -> tuple[object, ...]:
@@ -92,7 +103,7 @@ def _cases(findings: Iterable[Finding]) -> list[Case]:
         if 2 * len(claims) > len(finding.ids) or wide:
             cases[claims[0]].agreeing.append(finding)
         else:
-            owners = dict.fromkeys(finding.ids, len(cases)) | owners
+            owners.update(dict.fromkeys([c for c in finding.ids if c not in owners], len(cases)))
             cases.append(Case(finding))
     return cases
 

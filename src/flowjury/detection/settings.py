@@ -20,10 +20,11 @@ from flowjury.scoring.model_file import load_model
 
 BUNDLED_JURY = Path(__file__).with_name("jury.fjm")
 
+_EVERY: tuple[type[Behaviour], ...] = (*BEHAVIOURS, KnownBad, Flagged, Departure)
 # Every kind of incident, with the thresholds that a rules file may set for it.
 KINDS = {
     behaviour.kind: [each.name for each in fields(behaviour) if each.type is float]
-    for behaviour in (*BEHAVIOURS, KnownBad, Flagged, Departure)
+    for behaviour in _EVERY
 }
 
 

@@ -41,6 +41,8 @@ class View:
         excused = pl.Series(excused_failures(channels, survey.outages()))
         opened = ports.is_tcp & (col("silent") + col("refused") > 0)
         from_service = (col("source_port") < 1024) | col("source_port").is_in(ports.UPKEEP)
+        # By its third channel, so that one row with a wild time does not make every peer new.
+        arrived = col("first").bottom_k(3).max().over("host")
         crowd = min(math.log(max(survey.hosts, 1), CROWD), 1)
         frame = (
             channels.frame.lazy()
@@ -62,8 +64,7 @@ class View:
                 outside_flows=(col("flows") * (outbound & ~ports.among(ports.UPKEEP)))
                 .sum()
                 .over("host"),
-                unknown_for=(col("known_since") - col("first").min().over("host")).fill_null(0)
-                / 1e6,
+                unknown_for=(col("known_since") - arrived).fill_null(0) / 1e6,
             )
             .collect(engine="in-memory")
         )

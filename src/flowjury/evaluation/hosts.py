@@ -129,7 +129,7 @@ def _host_days(capture: Capture) -> float:
     flows = capture.flows.filter(pl.Series(capture.home.holds(capture.flows, "src")))
     flows = flows.filter((pl.col("src_hi") == 0) | (pl.col("src_ip") == capture.host))
     spans = flows.group_by("src_ip").agg(span=pl.col("ts").max() - pl.col("ts").min())
-    return round(spans["span"].dt.total_seconds().sum() / 86400, 3)
+    return round(float(spans["span"].dt.total_seconds().sum()) / 86400, 3)
 
 
 def _delay(capture: Capture, settings: Settings) -> float:

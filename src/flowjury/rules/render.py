@@ -50,7 +50,8 @@ def _table(sort: str, values: Mapping[str, _Value]) -> str:
 
 def _toml(value: _Value) -> str:
     if isinstance(value, str):
-        return f'"{"".join(map(_escaped, value))}"'
+        plain = value.isprintable() and '"' not in value and "\\" not in value
+        return f'"{value if plain else "".join(map(_escaped, value))}"'
     if isinstance(value, date):
         return value.isoformat().replace("+00:00", "Z")
     if isinstance(value, Sequence):

@@ -18,7 +18,6 @@ from flowjury.detection.behaviour import (
 from flowjury.detection.incident import Reason
 from flowjury.detection.view import View
 
-
 _WAVE = 600 * SECOND  # sources that start within the same step of this length count together
 _KEPT = ["host", "id", "flows", "first", "last", "weight", pl.col("rate").cast(pl.Float64)]
 
@@ -36,12 +35,12 @@ class InboundFlood(Behaviour):
     needs = (3000, 0, "flows")
 
     def find(self, view: View) -> pl.LazyFrame:
-        inbound = view.inbound.with_columns(hour=col("first") // HOUR)
-        floods = (
-            pl.concat([self._listed(inbound), self._folded(inbound)])
-            .sort("rate")
-            .unique("id", keep="last")
-        )
+        inbound = view.inbound.with_columns(hour=col("first") // HOUR, wave=col("first") // _WAVE)
+        waves = inbound.filter(~col("folded")).group_by("host", "wave").agg(col("peak").sum())
+        crowded = inbound.join(waves.filter(col("peak") >= self.flows / 2), "host", "semi")
+        swamped = inbound.join(inbound.filter("folded", col("flows") >= self.flows), "host", "semi")
+        floods = pl.concat([self._listed(crowded), self._folded(swamped)])
+        floods = floods.sort("rate").unique("id", keep="last")
         found = gather(floods, [], rate=col("rate").max(), sources=col("weight").sum())
         return found.with_columns(points=MEDIUM + growth(col("flows"), 3 * self.flows, 2))
 
@@ -58,7 +57,7 @@ class InboundFlood(Behaviour):
         least = pl.min_horizontal(pl.max_horizontal(self.rate, 10 * usual), 20 * self.rate)
         return (
             inbound.filter(~col("folded"))
-            .with_columns(wave=col("first") // _WAVE, least=least)
+            .with_columns(least=least)
             .filter(total >= self.flows / 2)
             .with_columns(rate=pl.min_horizontal(rate, total / pl.max_horizontal(spread / 2, 1)))
             .filter(col("rate") >= col("least"), col("peak").sum().over(service) >= self.flows)

@@ -18,11 +18,12 @@ from flowjury.detection.behaviour import (
 )
 from flowjury.detection.incident import Reason
 
-# Tried and never answered. A stray packet counts when it is bare, as a FIN or ACK scan's is.
-unanswered = (col("answered") == 0) & (
-    (col("failed") > 0)
-    | (col("stray") > 0) & (col("sent").fill_null(0) == 0) & (col("received").fill_null(0) == 0)
-)
+busy_port = ports.among((*ports.WEB, *ports.UPKEEP))
+# An outage fails the many servers of busy ports, but does not make a host try new ports.
+_failures = pl.when(busy_port).then("failed").otherwise(col("silent") + col("refused"))
+# A stray packet counts when it is bare, as a FIN or ACK scan's is.
+_bare = (col("stray") > 0) & (pl.sum_horizontal("sent", "received") == 0)
+unanswered = (col("answered") == 0) & ((_failures > 0) | _bare)
 _dead = (col("weight") * unanswered).sum()
 
 
@@ -42,10 +43,10 @@ class Sweep(Behaviour):
     def sweeps(self, channels: pl.LazyFrame, pace: pl.Expr) -> pl.LazyFrame:
         """One finding per host and side, of the ports whose seconds per target meet `pace`."""
         service = ("host", "peer_home", "proto", "port")
-        busy = ports.among((*ports.WEB, *ports.UPKEEP))
         hit = channels.filter(unanswered)
         dead = hit.group_by(service).agg(
             dead=col("weight").sum(),
+            listed=pl.len(),
             tries=col("flows").sum(),
             pace=(col("first").max() - col("first").min()) / 1e6 / col("weight").sum(),
         )
@@ -53,12 +54,13 @@ class Sweep(Behaviour):
         enough = (col("dead") >= self.unanswered_share * col("tried")) | (
             col("dead") >= 5 * self.busy_port_targets
         ) & (col("dead") >= 0.2 * col("tried")) & ~ports.among(ports.DNS)
-        least = pl.when(busy).then(self.busy_port_targets).otherwise(self.targets)
-        dead = dead.filter(col("dead") >= least, pace)
+        least = pl.when(busy_port).then(self.busy_port_targets).otherwise(self.targets)
+        # A folded row may stand for other ports, not other addresses, so some must be listed.
+        dead = dead.filter(col("dead") >= least, col("listed") >= min(self.targets, 20), pace)
         swept = (
             channels.join(dead, service, nulls_equal=True)
             .with_columns(tried=col("weight").sum().over(service))
-            .filter(enough, unanswered | ~busy)
+            .filter(enough, unanswered | ~busy_port)
         )
         found = gather(
             swept,

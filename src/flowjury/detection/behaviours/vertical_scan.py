@@ -39,10 +39,15 @@ class VerticalScan(Behaviour):
         channels = view.originated.filter(
             ports.is_tcp | ports.is_udp, ports.is_tcp | ~col("upkeep")
         )
+        # Going by listed channels: a folded row may stand for other addresses, not other ports.
         least = pl.when(ports.is_udp).then(self.udp_closed_ports).otherwise(self.closed_ports)
-        closed = channels.filter(unanswered).group_by(target).agg(closed=col("weight").sum())
+        closed = (
+            channels.filter(unanswered)
+            .group_by(target)
+            .agg(closed=col("weight").sum(), listed=pl.len())
+        )
         scanned = (
-            channels.join(closed.filter(col("closed") >= least), target)
+            channels.join(closed.filter(col("listed") >= least), target)
             .with_columns(tried=col("weight").sum().over(target))
             .filter(col("closed") >= self.unanswered_share * col("tried"))
         )
