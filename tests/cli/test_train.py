@@ -99,7 +99,7 @@ def test_a_table_model_names_the_features_that_traffic_lacks(cli, flows, tmp_pat
         (["train", TABLE, "--label", "lable", "-o", "m.fjm"], "label"),
         (["train", LOG, "--label", "lable", "-o", "m.fjm"], "lable"),
         (["train", EXAMPLES / "clean.log.gz", "-o", "m.fjm"], "needs two classes"),
-        (["train", TABLE, "--unit", "channel", "-o", "m.fjm"], "table"),
+        (["train", TABLE, "--unit", "channel", "-o", "m.fjm"], "give --unit table"),
         (["train", TABLE, "--tune", "-o", "m.fjm"], "not of jury"),
         (["train", TABLE, "-o", "nowhere/m.fjm"], "cannot write here"),
         (["train", "absent.csv", "-o", "m.fjm"], "No such file"),

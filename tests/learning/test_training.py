@@ -123,3 +123,11 @@ def test_a_false_alarm_budget_holds_on_new_rows_and_buys_recall(how):
     assert spent.false_alarm_rate <= 0.15
     assert 0.08 < spent.attacks(new)[~attack].mean() < 0.19
     assert spent.attacks(new)[attack].mean() > plain.attacks(new)[attack].mean() + 0.1
+
+
+def test_kernel_pca_on_too_many_rows_takes_landmarks_and_says_so(caplog):
+    rows = np.random.default_rng(0).normal(size=(16_000, 3))
+    with caplog.at_level("INFO", "flowjury"):
+        model = fit(pl.DataFrame(rows), rows[:, 0] > 1, method="kpca-knn")
+    assert "landmarks" in caplog.text
+    assert len(model.vote.jurors[0].parts[1].landmarks) < 5_000

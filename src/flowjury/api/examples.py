@@ -15,7 +15,7 @@ from flowjury.core.tally import Tally
 from flowjury.features.channels import CHANNEL_FEATURES, channel_examples
 from flowjury.features.encoder import refuse_missing
 from flowjury.features.flows import flow_inputs
-from flowjury.flows.errors import NoFlowsError
+from flowjury.flows.errors import NoFlowsError, TableError
 from flowjury.flows.format import plain_name
 from flowjury.flows.reading import holds_flows, read_batches
 from flowjury.flows.sources import Inputs, each_input, list_sources
@@ -188,6 +188,9 @@ def _traffic_examples(
         except NoFlowsError as error:
             empty.append(error)
             tally.note(f"Passed over {error}.")
+        except TableError as error:
+            cause = f"a table without addresses or times has no {unit}s; give --unit table"
+            raise InputError(error.path, cause) from error
     if not frames:
         raise empty[0]
     rows = pl.concat(frame.with_columns(group=number) for number, frame in enumerate(frames))

@@ -21,6 +21,7 @@ Chain = tuple[Part, ...]
 _ROUNDS = 100
 _TREES = 40  # in a forest
 _LEAVES = 8192  # of one of its trees, which bounds the file's size and the time to score
+_LEAF_VALUES = 65_536  # the same bound, where a leaf holds many classes
 _COMPACT_LEAVES = 128
 _MOST_DRAWS = 400_000  # of one tree's bootstrap
 _DRAWS = 8_000  # rows that the neighbours' centres are made from
@@ -73,14 +74,14 @@ def random_forest(sample: Sample, seed: int, compact: bool) -> Chain:
     # scikit-learn draws each bootstrap by weight, so draw as many as the weights stand for.
     weights = _weights(sample)
     draws = int(min(weights.sum(), _MOST_DRAWS))
-    forest = RandomForestClassifier(max_samples=draws, **_forest_settings(seed, compact))
+    forest = RandomForestClassifier(max_samples=draws, **_forest_settings(sample, seed, compact))
     return (forest_part(forest.fit(sample.rows, sample.classes, weights), sample.n_classes),)
 
 
 def extra_trees(sample: Sample, seed: int, compact: bool) -> Chain:
     # They cut anywhere between a column's extremes, which on raw counts is nearly always too high.
     scaling = fit_scaling(sample.rows, log=True)
-    forest = ExtraTreesClassifier(**_forest_settings(seed, compact))
+    forest = ExtraTreesClassifier(**_forest_settings(sample, seed, compact))
     forest.fit(scaling.apply(sample.rows), sample.classes, _weights(sample))
     trees = forest_part(forest, sample.n_classes)
     # The logarithm keeps the order, so undoing it on the thresholds spares it on every row.
@@ -105,8 +106,8 @@ def projected_neighbours(sample: Sample, seed: int, compact: bool) -> Chain:
     return scaling, *parts
 
 
-def _forest_settings(seed: int, compact: bool) -> dict[str, int]:
-    leaves = _COMPACT_LEAVES if compact else _LEAVES
+def _forest_settings(sample: Sample, seed: int, compact: bool) -> dict[str, int]:
+    leaves = _COMPACT_LEAVES if compact else min(_LEAVES, _LEAF_VALUES // sample.n_classes)
     return {
         "n_estimators": _TREES,
         "max_leaf_nodes": leaves,

@@ -94,7 +94,9 @@ def fit_model(
     )
     outcome = _within_budget(recipe.fit(lesson), false_alarms)
     sizes = np.bincount(codes).tolist()
-    training = Training(method, seed, sizes, attack_types, outcome.choices, _validation(outcome))
+    training = Training(
+        method, int(seed), sizes, attack_types, outcome.choices, _validation(outcome)
+    )
     usual = np.array([np.quantile(column[codes == 0], 0.5, method="lower") for column in rows.T])
     if outcome.kept is not None:
         encoder = Encoder(tuple(encoder.features[column] for column in outcome.kept))
