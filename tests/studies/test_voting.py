@@ -101,7 +101,9 @@ def test_no_fit_sees_a_row_that_it_is_tested_on(small, monkeypatch):
     for trial in protocol.plan(7, 2):
         with pytest.raises(FittedError) as fitted:
             run_trial(small, trial)
-        tests = small.tests.values() if trial.subset is None else [small.pooled(trial.seed)[1]]
+        tests = (
+            small.tests.values() if trial.protocol == "official" else [small.pooled(trial.seed)[1]]
+        )
         assert all(fitted.value.args[0].isdisjoint(rows.features["duration"]) for rows in tests)
 
 
@@ -111,7 +113,8 @@ def test_the_command_writes_every_result_and_the_page(cli, folder, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"results.csv", "index.html"}
     results, page = pl.read_csv(tmp_path / "results.csv"), (tmp_path / "index.html").read_text()
     assert dict(results["test"].value_counts().rows()) == {
-        **dict.fromkeys(("pooled quarter", "training subset"), 5 * 7 + 4),
+        "pooled quarter": 5 * 7 + 2 * 4,
+        "training subset": 5 * 7 + 4,
         **dict.fromkeys((TEST, HARD), 7 + 4),
     }
     swarm = results.filter(test="pooled quarter", classifier="swarm vote")

@@ -34,6 +34,11 @@ class Rows(NamedTuple):
         return Rows(self.features[index], self.labels[index], self.details[index])
 
 
+def joined(parts: list[Rows]) -> Rows:
+    features, labels, details = zip(*parts, strict=True)
+    return Rows(pl.concat(features), pl.concat(labels), pl.concat(details))
+
+
 @dataclass(frozen=True)
 class Data:
     train: Rows
@@ -41,12 +46,7 @@ class Data:
 
     def pooled(self, seed: int) -> tuple[list[Rows], Rows]:
         """The paper's protocol: both files as one, a random quarter to test, five equal subsets."""
-        test = self.tests[TEST]
-        pool = Rows(
-            pl.concat([self.train.features, test.features]),
-            pl.concat([self.train.labels, test.labels]),
-            pl.concat([self.train.details, test.details]),
-        )
+        pool = joined([self.train, self.tests[TEST]])
         order = np.random.default_rng(seed).permutation(len(pool.labels))
         held, rest = np.split(order, [int(len(order) * _TEST_SHARE)])
         subsets = np.split(rest[: len(rest) - len(rest) % SUBSETS], SUBSETS)

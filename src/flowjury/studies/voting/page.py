@@ -22,6 +22,7 @@ from flowjury.studies.voting.protocol import (
     PAPER,
     QUARTER,
     SWARM,
+    WHOLE_JURY,
     Outcome,
 )
 
@@ -49,7 +50,7 @@ def findings_page(results: pl.DataFrame, outcomes: Sequence[Outcome], account: l
     official = results.filter(test=TEST)
     headline = {
         "the paper's vote, by its protocol": pooled.filter(classifier=SWARM),
-        "our jury, by that protocol": pooled.filter(classifier=JURY),
+        "our jury, on the same rows": pooled.filter(classifier=JURY),
         f"the paper's vote on {TEST}": official.filter(classifier=SWARM),
         f"our jury on {TEST}": official.filter(_BY_DEFAULT, classifier=JURY),
     }
@@ -162,7 +163,7 @@ def _choices(outcomes: Sequence[Outcome]) -> Section:
         return [o for o in outcomes if (o.trial.protocol, o.trial.method) == (protocol, method)]
 
     votes = {"Subsets": fits(PAPER, "voting"), "KDDTrain+": fits(OFFICIAL, "voting")}
-    juries = {"Subsets": fits(PAPER, "jury"), "KDDTrain+": fits(OFFICIAL, "jury")}
+    juries = {"Pooled rows": fits(PAPER, "jury"), "KDDTrain+": fits(OFFICIAL, "jury")}
     chosen = {name: [dict.fromkeys(o.features, 1.0) for o in own] for name, own in votes.items()}
     tables = {"How often the tree chose a feature (% of fits)": _shares("Feature", chosen)}
     for title, models in {"the swarm's vote": votes, "our jury": juries}.items():
@@ -181,7 +182,7 @@ def _method(account: list[str]) -> Section:
             "rest is cut into five subsets. Each subset gives one ensemble: a decision tree picks "
             "ten features, the five members learn from four fifths of the rows, and the swarm "
             "weighs their hard votes on the other fifth. Our jury learns from the first subset, "
-            "with all its features. No test row informs a feature, a weight or a threshold.",
+            "and again from all five. No test row informs a feature, a weight or a threshold.",
             "Where the paper is silent: scikit-learn's defaults, categories as ordinal codes, the "
             "standard scaler, one SVM a class, one weight a member, and httptunnel as U2R and worm "
             "as R2L. A tied vote goes to normal, and then to the larger class. results.csv has "
@@ -235,7 +236,9 @@ def _paired(ours: float, theirs: int) -> str:
 
 def _named(results: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
     """Each classifier's lines, the jury's last."""
-    ordered = results.sort(pl.col("classifier") == JURY, maintain_order=True)
+    ordered = results.sort(
+        *(pl.col("classifier") == name for name in (WHOLE_JURY, JURY)), maintain_order=True
+    )
     return [
         (name if budget is None else f"{name}, budget {budget:.0%}", own)
         for (name, budget), own in ordered.group_by("classifier", "budget", maintain_order=True)

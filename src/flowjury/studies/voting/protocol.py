@@ -15,11 +15,12 @@ from flowjury.metrics.curves import rank_curves
 from flowjury.metrics.intervals import Estimate
 from flowjury.scoring.model import Model
 from flowjury.scoring.vote import Codes, attack_score
-from flowjury.studies.voting.data import CLASSES, SUBSETS, Data, Rows
+from flowjury.studies.voting.data import CLASSES, SUBSETS, Data, Rows, joined
 
 PAPER, OFFICIAL = "paper", "official"  # the protocols
 OWN_ROWS, QUARTER = "training subset", "pooled quarter"  # what the paper's protocol scores
 EQUAL, SWARM, JURY = "equal vote", "swarm vote", "jury"
+WHOLE_JURY = "jury, on all five subsets"
 
 _SEEDS = 2**31  # as many as training takes
 
@@ -30,7 +31,7 @@ class Trial(NamedTuple):
     seed: int
     protocol: str
     method: str
-    subset: int | None = None  # from 1, under the paper's protocol
+    subset: int | None = None  # from 1; None for all of the protocol's training rows
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Outcome:
 
 
 def plan(first_seed: int, repeats: int) -> list[Trial]:
-    """The jury gets one subset a seed: no more rows than one of the paper's ensembles."""
+    """Under the paper's protocol, one jury has the rows of one ensemble, and one has them all."""
     seeds = ((first_seed + repeat) % _SEEDS for repeat in range(repeats))
     return [
         trial
@@ -51,6 +52,7 @@ def plan(first_seed: int, repeats: int) -> list[Trial]:
         for trial in (
             Trial(seed, OFFICIAL, "jury"),
             Trial(seed, OFFICIAL, "voting"),
+            Trial(seed, PAPER, "jury"),
             Trial(seed, PAPER, "jury", 1),
             *(Trial(seed, PAPER, "voting", subset) for subset in range(1, SUBSETS + 1)),
         )
@@ -58,11 +60,14 @@ def plan(first_seed: int, repeats: int) -> list[Trial]:
 
 
 def run_trial(data: Data, trial: Trial) -> Outcome:
-    train, tests = data.train, data.tests
-    if trial.subset is not None:
+    train, tests, jury = data.train, data.tests, JURY
+    if trial.protocol == PAPER:
         subsets, quarter = data.pooled(trial.seed)
-        train = subsets[trial.subset - 1]
-        tests = {QUARTER: quarter, OWN_ROWS: train}
+        if trial.subset is None:
+            train, tests, jury = joined(subsets), {QUARTER: quarter}, WHOLE_JURY
+        else:
+            train = subsets[trial.subset - 1]
+            tests = {QUARTER: quarter, OWN_ROWS: train}
     model = fit_model(
         train.features,
         train.labels,
@@ -74,7 +79,7 @@ def run_trial(data: Data, trial: Trial) -> Outcome:
     records = [
         trial._asdict() | {"test": name} | record
         for name, rows in tests.items()
-        for record in _records(model, rows)
+        for record in _records(model, rows, jury)
     ]
     return Outcome(trial, records, model.features, _weights(model), _convergence(model))
 
@@ -88,7 +93,7 @@ def _convergence(model: Model) -> list[float]:
     return model.training.choices.get("swarm_accuracy", [])
 
 
-def _records(model: Model, rows: Rows) -> Iterator[dict[str, Any]]:
+def _records(model: Model, rows: Rows, jury: str) -> Iterator[dict[str, Any]]:
     truth = rows.labels.cast(pl.Enum(CLASSES)).to_physical().to_numpy().astype(np.intp)
     seen = rows.details.is_in(model.training.attack_types).to_numpy()
     in_order = np.array([CLASSES.index(name) for name in model.classes])
@@ -107,10 +112,10 @@ def _records(model: Model, rows: Rows) -> Iterator[dict[str, Any]]:
         yield record(EQUAL, ballots.sum(axis=0).argmax(axis=1))
         yield record(SWARM, model.vote.verdicts(shares), roc_auc=auc)
         return
-    yield record(JURY, model.vote.verdicts(shares), roc_auc=auc)
+    yield record(jury, model.vote.verdicts(shares), roc_auc=auc)
     for budget in USUAL_BUDGETS:
         moved = replace(model.vote, threshold=model.training.choices["thresholds"][str(budget)])
-        yield record(JURY, moved.verdicts(shares), budget=budget, roc_auc=auc)
+        yield record(jury, moved.verdicts(shares), budget=budget, roc_auc=auc)
 
 
 def _scores(truth: Codes, predicted: Codes, seen: NDArray[np.bool_]) -> dict[str, Any]:
