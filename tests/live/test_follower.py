@@ -123,10 +123,25 @@ def test_the_last_line_of_a_rotated_log_needs_no_newline(follow, sensor, monkeyp
     sensor.write(ordinary(1, 11))
     time.sleep(0.06)
     reader = follow(sensor.path)
-    reader.read()
     assert sorted(reader.read()) == sorted(uids(12))
     reader.restart()
     assert len(reader.read()) == 12
+
+
+def test_old_rotations_are_let_go_while_rows_keep_coming(follow, sensor, monkeypatch):
+    monkeypatch.setattr(follower, "SETTLED_SECONDS", -1)
+    monkeypatch.setattr(follower, "SCAN_SECONDS", 0)
+    reader = follow(sensor.path, retain_hours=1)
+    for hour in range(1, 9):
+        sensor.rename()
+        sensor.write(ordinary(10, 10 * hour))
+        later = START * 2 + 3600 * hour
+        monkeypatch.setattr(time, "time", lambda later=later: later)
+        os.utime(sensor.path, (later, later))
+        time.sleep(0.06)
+        reader.read()
+    assert reader.uids == uids(90)
+    assert len(reader.follower._files) == len(reader.follower._logs) == 3
 
 
 def test_a_file_is_read_on_after_it_is_moved_out_of_sight(follow, sensor, tmp_path):
@@ -172,6 +187,11 @@ def test_what_is_not_its_own_or_too_old_is_left_alone(follow, sensor):
     reader = follow(sensor.path)
     assert reader.read() == uids(10)
     assert "Left out files" in reader.tally.notes[0]
+
+
+def test_logs_that_repeat_open_connections_are_no_part_of_a_folder(follow, sensor):
+    sensor.path.with_name("open_conn.log").write_bytes(HEADER + ordinary(3, 5))
+    assert follow(sensor.path.parent).read() == uids(10)
 
 
 def test_old_logs_beside_a_new_file_that_is_no_log_are_read(follow, sensor):

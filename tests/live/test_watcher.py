@@ -144,6 +144,7 @@ def test_a_wild_time_expires_nothing(sensor, store, wild):
     sensor.write(ordinary(100, 100, START + 3600))
     assert replay(sensor.path, store, retain=1) == []
     assert stored(store) == detected(sensor.path) != []
+    assert feed_of(store).notes[1].startswith("Judged 1,201 flows")
 
 
 def test_old_hours_are_judged_then_forgotten_and_their_incidents_kept(sensor, store, hasty):

@@ -58,10 +58,10 @@ class Follower:
         }
         # Files that were last written before this are history.
         self._since: float = state["since"] if state else self._latest_write() - self._reach
-        self._scan(Arrival())
+        self._scan()
         if not state and self._places.left_out and not self._has_flows():
             self._since = 0.0  # the latest file was no log
-            self._scan(Arrival())
+            self._scan()
         if not state and self._places.left_out:
             tally.note(f"Left out files last written over {retain_hours} h before the latest one.")
         self._check_start(known=state is not None)
@@ -70,7 +70,7 @@ class Follower:
         arrival = Arrival()
         scanned = self._once or time.monotonic() >= self._next_scan or self._places.changed()
         if scanned and not (self._once and any(file.unread for file in self._active)):
-            self._scan(arrival)
+            self._scan()
         for file in self._active:
             file.see()
         if not all(file.examined for file in self._active):
@@ -81,8 +81,10 @@ class Follower:
             if behind or sum(map(len, arrival.flows + arrival.names)) >= TURN_ROWS:
                 arrival.more = True
                 break  # later logs wait, so that hours arrive in order
-        if self._once and not busy and not self._places.changed():
-            self._end(arrival)
+        if scanned and not (arrival.more or self._places.changed()):
+            self._settle(arrival, time.time())
+            if self._once and not busy:
+                self._end(arrival)
         arrival.more |= self._once
         return arrival
 
@@ -129,7 +131,7 @@ class Follower:
             raise InputError(self._path, "there are no rows of a flow log here")
         logger.warning("%s has no rows of a flow log yet.", self._path)
 
-    def _scan(self, arrival: Arrival) -> None:
+    def _scan(self) -> None:
         self._next_scan = time.monotonic() + SCAN_SECONDS
         now = time.time()
         present = self._take_in(self._places.scan(self._since))
@@ -140,8 +142,6 @@ class Follower:
             if identity not in present and not lingers:
                 self._files.pop(identity).close()
         self._arrange()
-        if not (any(file.unread for file in self._active) or self._places.changed()):
-            self._settle(arrival, now)
 
     def _take_in(self, found: Found) -> set[Identity]:
         present = set()

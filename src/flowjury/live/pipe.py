@@ -55,7 +55,10 @@ class Pipe:
         while self._taken < enough and not self._items.empty():
             if not isinstance(item := self._items.get(), tuple):
                 return self._end(flows, item)
-            flows += self._take(*item)
+            try:
+                flows += self._take(*item)
+            except InputError as error:
+                return self._end(flows, error)
         return Arrival(flows + self._counted(self._idle()), more=self._taken >= enough)
 
     def stop(self) -> Arrival:
@@ -84,7 +87,7 @@ class Pipe:
                 if self._closed:
                     return
             self._items.put(None)
-        except (InputError, OSError) as error:
+        except BaseException as error:  # noqa: BLE001 - raised again in the watcher's thread
             self._items.put(error)
 
     def _end(self, flows: list[pl.DataFrame], fault: BaseException | None) -> Arrival:

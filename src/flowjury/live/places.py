@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flowjury.flows.names import NAME_FORMATS, log_kind
+from flowjury.flows.reading import _UNFINISHED
 from flowjury.live.files import identity_of
 
 _DAY_FOLDER = re.compile(r"\d{4}-\d\d-\d\d")  # of Zeek's archive
@@ -55,6 +56,11 @@ class Places:
         own = {identity_of(path.stat()) for path in self._own if path.exists()}
         return {path: status for path, status in found.items() if identity_of(status) not in own}
 
+    def _is_wanted(self, path: Path) -> bool:
+        if self._whole:
+            return not path.name.startswith(_UNFINISHED)
+        return bool(self._related.fullmatch(path.name))
+
     def _is_recent(self, status: os.stat_result, since: float) -> bool:
         self.left_out |= status.st_mtime < since
         return status.st_mtime >= since
@@ -67,8 +73,7 @@ class Places:
         seen.add(real)
         for path, status in self._entries(folder):
             if stat.S_ISREG(status.st_mode):
-                wanted = self._whole or self._related.fullmatch(path.name)
-                if path == self._path or (wanted and self._is_recent(status, since)):
+                if path == self._path or (self._is_wanted(path) and self._is_recent(status, since)):
                     yield path, status
             elif (
                 stat.S_ISDIR(status.st_mode)
