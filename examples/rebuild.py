@@ -1,4 +1,4 @@
-"""Write conn.log.gz, clean.log.gz and table.csv again: python examples/rebuild.py [FOLDER]"""
+"""Write the example logs, capture and table again: python examples/rebuild.py [FOLDER]"""
 
 import sys
 from datetime import timedelta
@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from flowjury.flows.writers import FLOW_WRITERS, write_frames
+from flowjury.simulation.capture import write_capture
 from flowjury.simulation.network import START, simulate
 
 SEED, HOSTS, HOURS = 7, 12, 4
@@ -61,6 +62,7 @@ def rebuild(folder: Path) -> None:
     before = simulate(SEED, hosts=HOSTS, hours=HOURS, start=START - timedelta(days=1), outage=0)
     write_log(today.flows, folder / "conn.log.gz")
     write_log(before.flows, folder / "clean.log.gz")
+    write_capture(today.flows.filter(src_ip=DEVICE), folder / "capture.pcap.gz", snaplen=96)
     write_frames([table()], folder / "table.csv")
 
 

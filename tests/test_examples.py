@@ -22,8 +22,8 @@ def read(name):
 
 def test_the_examples_are_what_the_script_writes(tmp_path):
     runpy.run_path(str(EXAMPLES / "rebuild.py"))["rebuild"](tmp_path)
-    for name in ("conn.log.gz", "clean.log.gz", "table.csv"):
-        with xopen(tmp_path / name) as fresh, xopen(EXAMPLES / name) as kept:
+    for name in ("conn.log.gz", "clean.log.gz", "capture.pcap.gz", "table.csv"):
+        with xopen(tmp_path / name, "rb") as fresh, xopen(EXAMPLES / name, "rb") as kept:
             same = fresh.read() == kept.read()
         assert same, f"{name} is stale: run python examples/rebuild.py"
         assert (EXAMPLES / name).stat().st_size < 400_000

@@ -275,3 +275,8 @@ def test_a_scan_past_the_caps_is_not_also_a_scan_of_its_samples_ports():
 def test_one_wild_timestamp_does_not_make_every_peer_new():
     retries = flows(every(60, 8), ending=IGNORED)
     assert serious(office(), retries, flows([-1.7e9], dst="198.19.0.1")) == []
+
+
+def test_a_burst_too_short_for_a_retry_is_a_flood():
+    refused = flows(ramp(900, 0.016), port=902, ending=IGNORED | {"state": "REJ", "dst_packets": 1})
+    assert [incident.kind for incident in serious(refused)] == ["flood"]

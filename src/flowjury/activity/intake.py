@@ -118,7 +118,8 @@ def _fill(
         cell, row = cells[index], start + index
         proto, out, back = protocols[row], src_packets[row], dst_packets[row]
         ending = outcome(proto, state[row], back, dst_bytes[row])
-        if proto == TCP and ending == c.SILENT and out > 2 and src_ip_bytes[row] > _BARE * out:
+        one_way = ending == c.SILENT and back <= 0
+        if proto == TCP and one_way and out > 2 and src_ip_bytes[row] > _BARE * out:
             ending = c.STRAY  # data follows only an answer: the sensor sees one direction
         flags = ending | c.LISTED * listed[row]
         if dst_home[row] and not src_home[row]:

@@ -12,7 +12,7 @@ from flowjury.core.addresses import address_text
 from flowjury.core.wording import counted, duration
 from flowjury.detection.behaviour import Behaviour, col
 
-_KEPT = 100  # of the busiest addresses, among which one is to suggest a home
+_KEPT = 100  # of the busiest networks, among which one is to suggest a home
 _MEASURES = ("flows", "sent", "packets_out", "longest")
 
 
@@ -27,7 +27,7 @@ class Coverage:
     first: int
     last: int
     measured: frozenset[str]  # the columns that the source gave
-    busiest: Counter[str]  # homeless channels, by the address at either end
+    busiest: Counter[str]  # homeless channels, by the /24 or /64 at either end
 
     @classmethod
     def of(cls, channels: Channels) -> "Coverage":
@@ -44,7 +44,10 @@ class Coverage:
         measured = frozenset(name for name in _MEASURES if frame[name].null_count() < len(frame))
         strays = frame.filter(homeless)
         ends = [strays.select(hi=f"{end}_hi", lo=f"{end}_lo") for end in ("host", "peer")]
-        common = pl.concat(ends).group_by("hi", "lo").len().top_k(_KEPT, by=["len", "hi", "lo"])
+        network = pl.when(col("hi") == 0).then(col("lo") // 256 * 256).otherwise(0)
+        common = (
+            pl.concat(ends).group_by("hi", lo=network).len().top_k(_KEPT, by=["len", "hi", "lo"])
+        )
         busiest = Counter({address_text(hi, lo): count for hi, lo, count in common.iter_rows()})
         return cls(**totals, measured=measured, busiest=busiest)
 

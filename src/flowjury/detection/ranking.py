@@ -13,7 +13,7 @@ CORROBORATION = 1.0  # points when the host also does something else that is med
 # Points when the bundled jury votes for attack. On captures left out of its training it finds no
 # host that the behaviours miss, so it ranks incidents and never makes a low one medium.
 JURY = 0.5
-FAINT = 2.0  # up to here a finding is as likely ordinary on an infected host as on any other
+FAINT = 2.3  # up to here a finding is as likely ordinary on an infected host as on any other
 FAMILIAR = 2.0  # points off for channels that the baseline knows
 
 

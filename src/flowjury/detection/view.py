@@ -43,6 +43,7 @@ class View:
         from_service = (col("source_port") < 1024) | col("source_port").is_in(ports.UPKEEP)
         # By its third channel, so that one row with a wild time does not make every peer new.
         arrived = col("first").bottom_k(3).max().over("host")
+        neighbours = (col("net_users") - 1.0) / max(survey.hosts, 1)
         crowd = min(math.log(max(survey.hosts, 1), CROWD), 1)
         frame = (
             channels.frame.lazy()
@@ -58,7 +59,7 @@ class View:
                 ),
                 upkeep=ports.among(ports.UPKEEP)
                 | ports.is_udp & col("port").is_between(*ports.TRACEROUTE).fill_null(False),
-                rare=(col("users") == 1) * (1.2 - 0.1 * col("net_users")).clip(0.3, 1) * crowd,
+                rare=(col("users") == 1) * (1.05 - 6 * neighbours).clip(0.3, 1) * crowd,
                 popular=((col("users") - 1.0) / POPULAR).clip(0, 1)
                 + (col("users") / CROWD).log10().clip(0, 0.5),
                 outside_flows=(col("flows") * (outbound & ~ports.among(ports.UPKEEP)))

@@ -20,7 +20,7 @@ from flowjury.detection.view import View
 
 @dataclass(frozen=True)
 class Flood(Behaviour):
-    flows: float = 1000  # within one hour
+    flows: float = 400  # within one hour; three times as many where they are answered
     rate: float = 10  # a second; a program that retries waits for its timeout
     answered_rate: float = 20  # a busy client gets answers, so it takes more to stand out
 
@@ -28,7 +28,7 @@ class Flood(Behaviour):
     techniques = ("T1498.001", "T1499")
     identity = ("peer",)
     rank = 7
-    needs = (1000, 0, "flows")
+    needs = (400, 0, "flows")
 
     def find(self, view: View) -> pl.LazyFrame:
         answered = col("answered") * 2 > col("flows")
@@ -37,10 +37,14 @@ class Flood(Behaviour):
             col("upkeep") | (col("hours") > 3) & (col("peer_home") | (col("users") > 1))
         )
         fast = col("rate") >= pl.when(answered).then(self.answered_rate).otherwise(self.rate)
-        floods = view.originated.filter(col("peak") >= self.flows, fast, ~routine, ~col("folded"))
+        floods = view.originated.filter(
+            col("peak") >= self.flows * (1 + 2 * answered), fast, ~routine, ~col("folded")
+        )
         found = gather(floods, ["peer"], rate=col("rate").max(), answered=col("answered").sum())
         ignored = col("answered") * 2 <= col("flows")
-        return found.with_columns(points=MEDIUM + ignored + growth(col("flows"), self.flows, 2))
+        return found.with_columns(
+            points=MEDIUM + ignored + growth(col("flows"), 2.5 * self.flows, 2)
+        )
 
     def describe(self, found: Row) -> Account:
         target = f"{found['peer_text']} on {found['service']}"
