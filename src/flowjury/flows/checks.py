@@ -3,11 +3,9 @@
 import unicodedata
 from collections.abc import Callable, Collection
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from flowjury.core.addresses import Halves, address_text, parse_addresses
+from flowjury.core.addresses import address_text, parse_addresses
 from flowjury.core.schema import BATCH, NO_LABELS, PROTOCOLS, UNKNOWN_PROTOCOL
 from flowjury.flows.ledger import Ledger
 
@@ -99,21 +97,10 @@ def _tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
 
 
-def _halves(text: pl.Series, known: pl.Series | None) -> tuple[Halves, Halves, NDArray[np.bool_]]:
-    """`known` has the low halves that `digits` found, and 0 for the rest."""
-    if known is None:
-        return parse_addresses(text)
-    hi, lo = np.zeros(len(text), np.uint64), known.to_numpy(writable=True)
-    valid = lo != 0
-    if len(rest := np.flatnonzero(~valid)):
-        hi[rest], lo[rest], valid[rest] = parse_addresses(text.gather(rest))
-    return hi, lo, valid
-
-
 def with_addresses(frame: pl.DataFrame, side: str, ledger: Ledger) -> pl.DataFrame:
     """Add the halves of one side's address, and drop the rows where it is none."""
     text = frame[f"{side}_ip"]
-    hi, lo, valid = _halves(text, frame.get_column(f"{side}_lo", default=None))
+    hi, lo, valid = parse_addresses(text)
     if not valid.all():
         text = text.str.strip_chars().str.replace(r"^\[(.*)\]$|%.*$", "$1")
         hi, lo, valid = parse_addresses(text)

@@ -8,7 +8,6 @@ import polars as pl
 from flowjury.core.schema import TIME
 from flowjury.core.tally import Tally
 from flowjury.flows.cells import UNSET
-from flowjury.flows.digits import ADDRESS, DECIMAL, WHOLE, read_digits
 from flowjury.flows.format import Format, Kind
 from flowjury.flows.layout import Layout
 from flowjury.flows.ledger import ROW, Ledger
@@ -26,12 +25,9 @@ def parse_delimited(
     """ROW and those of the fields that the header has: typed if all is well, else as text."""
     assert layout.separator
     places = {name: at for name, at in format.locate(layout.columns).items() if name in kinds}
-    # Where a format leaves its addresses as they are, their numbers can be taken here.
-    frame = _read_clean(data, count, layout, places, kinds, "src_ip" not in format.needs)
-    if frame is not None:
-        return frame
     lines = Lines.measure(data, count, layout.separator)
     odd = (lines.marks != len(layout.columns) - 1) | (lines.lengths > MAX_LINE_BYTES)
+    frame = None
     if not odd.any():
         frame = _read_quickly(lines, layout, places, kinds)
     elif odd.sum() <= count // _FEW:
@@ -47,40 +43,6 @@ def parse_delimited(
         return frame
     cells = read_with_care(lines, layout, places, ledger)
     return plain_numbers(cells, kinds, layout.separator, ledger)
-
-
-def _read_clean(
-    data: bytes,
-    count: int,
-    layout: Layout,
-    places: dict[str, int],
-    kinds: dict[str, Kind],
-    addresses: bool,
-) -> pl.DataFrame | None:
-    """Rows as a sensor writes them: our kernel takes the numbers, and Polars the text."""
-    separator, width = layout.separator or ",", len(layout.columns)
-    first = data[: data.index(b"\n")].split(separator.encode(), width)
-    unusual = separator == ";" or layout.unset != "-" or _quoted(data, layout)
-    if unusual or len(first) != width or _PACKED.match(data):
-        return None
-    if any(first[at] != first[at].strip() for at in places.values()):
-        return None
-    types = {name: _quick_type(kinds[name], first[at]) for name, at in places.items()}
-    wanted = {
-        name: (at, DECIMAL if types[name].is_float() else WHOLE)
-        for name, at in places.items()
-        if types[name].is_numeric()
-    }
-    texts = {name: at for name, at in places.items() if name not in wanted}
-    for side in ("src", "dst") if addresses and "src_ip" in places else ():
-        wanted[f"{side}_lo"] = places[f"{side}_ip"], ADDRESS
-    if not wanted or (numbers := read_digits(data, count, separator, width, wanted)) is None:
-        return None
-    try:
-        frame = _read(data, layout, texts, {name: types[name] for name in texts})
-    except pl.exceptions.PolarsError:
-        return None
-    return frame.rechunk().hstack(numbers).with_row_index(ROW) if len(frame) == count else None
 
 
 def _read_quickly(
