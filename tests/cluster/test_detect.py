@@ -1,3 +1,5 @@
+import os
+
 import polars as pl
 import pytest
 
@@ -64,7 +66,7 @@ def test_a_killed_worker_changes_nothing(log, small_pieces, monkeypatch, moment)
         client, processes = clusters[0]
         if not lost:
             holder, keys = max(client.has_what().items(), key=lambda item: len(item[1]))
-            pid = client.run(lambda: __import__("os").getpid(), workers=[holder])[holder]
+            pid = client.run(os.getpid, workers=[holder])[holder]
             next(process for process in processes if process.pid == pid).kill()
             lost.extend(key for key in keys if key.startswith(("read", "getitem")))
 

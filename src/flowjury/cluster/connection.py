@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from distributed import Client, Future, KilledWorker, Security
+from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError, connect
 
 import flowjury
@@ -119,7 +120,7 @@ def open_cluster(workers: int | None, scheduler: str | None) -> Iterator[Cluster
         raise FlowjuryError(
             "several workers died on the same task; they may need more memory"
         ) from error
-    except (CancelledError, CommClosedError) as error:
+    except (CancelledError, ClosedClientError, CommClosedError) as error:
         raise FlowjuryError("the connection to the scheduler was lost") from error
 
 
@@ -130,7 +131,7 @@ def _joined(address: str) -> Iterator[tuple[Client, list[Process]]]:
     try:
         with ThreadPoolExecutor(1) as thread:  # in a notebook, this one already runs a loop
             thread.submit(asyncio.run, _greet(address)).result()
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError, ImportError, MemoryError) as error:
         why = str(error.__cause__ or error).rpartition(">: ")[2] or "it does not answer"
         raise FlowjuryError(f"cannot reach a Dask scheduler at {address}: {why}") from error
@@ -169,8 +170,8 @@ def _require_same(node: str, package: str, theirs: str | None, ours: str) -> Non
 @contextmanager
 def _quiet() -> Iterator[None]:
     """What matters among Dask's messages reaches the user as an error."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado.application")]
-    loggers.append(logging.getLogger("distributed.client"))
+    names = ("distributed", "distributed.client", "tornado.application")
+    loggers = [logging.getLogger(name) for name in names]
     levels = [logger.level for logger in loggers]
     try:
         for logger in loggers:

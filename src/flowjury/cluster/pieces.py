@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
+from pathlib import PurePath
 from typing import Any, Literal, TypeVar
 
 from flowjury.core.errors import InputError
@@ -12,6 +13,7 @@ from flowjury.flows.chunker import Chunker
 from flowjury.flows.formats import FORMATS
 from flowjury.flows.opening import HEAD_BYTES, as_utf8, is_plain, peek, read_blocks
 from flowjury.flows.ranges import shared_state
+from flowjury.flows.reading import _UNFINISHED
 from flowjury.flows.sources import Source
 from flowjury.packets.containers import is_capture
 
@@ -47,6 +49,8 @@ def look_at(sources: Sequence[Source], cut_above: int) -> list[Look]:
 
 
 def _look_at(source: Source, cut_above: int) -> Look:
+    if not source.named and PurePath(source.name).name.startswith(_UNFINISHED):
+        return Look("apart")  # whole, so that reading passes it over
     size = source.size or 0
     with source.open() as stream:
         weight = _OPENING_BYTES + size * (1 if is_plain(stream.read(HEAD_BYTES)) else _PACKING)
