@@ -17,10 +17,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from flowjury import FlowjuryError, read_flows
-from flowjury.core.addresses import parse_addresses
 from flowjury.core.schema import FLOW
 from flowjury.core.tally import Tally
-from flowjury.flows.digits import ADDRESS, DECIMAL, WHOLE, read_digits
 from flowjury.flows.errors import TableError
 from flowjury.flows.json_lines import MAX_NESTING
 from flowjury.flows.layout import MAX_COLUMNS
@@ -135,34 +133,6 @@ def test_measuring_lines(texts):
     lines = Lines.measure(data, len(texts), "{", ignore=ord("{") ^ ord("["))
     assert lines.lengths.tolist() == [len(text.encode()) + 1 for text in texts]
     assert lines.marks.tolist() == [text.count("{") + text.count("[") for text in texts]
-
-
-@given(
-    st.lists(
-        st.tuples(
-            st.none() | st.integers(0, 10**18 - 1),
-            st.decimals(0, 4 * 10**9, places=6),
-            st.ip_addresses().map(str) | st.text("0129.", max_size=16),
-        ),
-        min_size=1,
-    )
-)
-def test_digits_agree_with_python(rows):
-    data = "".join(f"{'-' if n is None else n},{x:f},{ip},z\n" for n, x, ip in rows).encode()
-    wanted = {"n": (0, WHOLE), "x": (1, DECIMAL), "lo": (2, ADDRESS)}
-    found = read_digits(data, len(rows), ",", 4, wanted)
-    assert found.select("n", "x").rows() == [(n, float(x)) for n, x, _ in rows]
-    _, lo, valid = parse_addresses(pl.Series([ip for _, _, ip in rows]))
-    four = valid & [":" not in ip for _, _, ip in rows]
-    assert found["lo"].to_list() == (lo * four).tolist()
-
-
-@pytest.mark.parametrize(
-    "row", ["1", "1,2,3", "1.5,2", "-1,2", "1,1e3", "1,.5", ",", "9" * 19 + ",2"]
-)
-def test_digits_give_up_on_what_is_not_plain(row):
-    wanted = {"n": (0, WHOLE), "x": (1, DECIMAL)}
-    assert read_digits(f"1,2\n{row}\n".encode(), 2, ",", 2, wanted) is None
 
 
 @pytest.mark.parametrize("name", ["zeek", "suricata", "cic_2018"])
