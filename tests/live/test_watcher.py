@@ -10,7 +10,7 @@ import pytest
 import flowjury
 from flowjury.api.watch import watch
 from flowjury.core.errors import InputError
-from flowjury.live import files, reloading, watcher
+from flowjury.live import files, judging, reloading, watcher
 from flowjury.store import segments
 from flowjury.store.database import Store
 from flowjury.store.feeds import read_feeds
@@ -92,6 +92,15 @@ def test_a_scan_comes_out_on_a_quiet_link_and_only_once(sensor):
         sensor.write(ordinary(100, 100))
         watching.until(lambda: watching.tally.rows == 1200)
     assert [change.event for change in watching.changes].count("opened") == 1
+
+
+def test_a_scan_does_not_wait_for_the_next_round(sensor, monkeypatch):
+    monkeypatch.setattr(judging, "REST", 1e9)
+    sensor.write(scan("10.0.0.77"))
+    with Watching(sensor.path) as watching:
+        watching.saw("opened", "10.0.0.77")
+        sensor.write(scan())
+        watching.saw("opened")
 
 
 def test_a_change_of_severity_is_told_to_those_who_heard_of_it(sensor, tmp_path):
