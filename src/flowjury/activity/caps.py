@@ -18,7 +18,7 @@ from flowjury.core.compiled import kernel
 CONVERSATIONS = 65_536  # answered, or with a listed peer: a proxy's busiest hour fits
 FAILURES = 1024  # four whole /24 networks are counted exactly
 VISITORS = 4096  # answered, from outside
-PROBES = 64  # unanswered, from outside, in a single lane: the Internet's background noise
+PROBES = 32  # unanswered, from outside, in a single lane: the Internet's background noise
 LANES = 64  # so that a scan of one port does not crowd out a dead server on another
 
 _RANK_BITS = 36  # of a 64-bit sort key; the crowd's number takes the rest

@@ -115,7 +115,7 @@ class Activity:
         needed = self._count + len(cells)
         if needed > len(self._cells):
             # Pages count as memory only once written, so room to spare costs nothing.
-            grown = np.empty(needed * (16 if needed < _FOLD_AFTER else 4), c.CELL)
+            grown = np.empty(needed * (32 if needed < _FOLD_AFTER else 4), c.CELL)
             grown[: self._count].view(np.uint8)[:] = self._cells[: self._count].view(np.uint8)
             self._cells = grown
         if 2 * needed > len(self._slots) or self._indexed != self._count:

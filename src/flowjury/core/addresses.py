@@ -20,9 +20,10 @@ _DOT, _COLON = ord("."), ord(":")
 def packed_text(texts: pl.Series) -> NDArray[np.uint8]:
     """The bytes of a text column for a kernel, each value followed by a zero byte."""
     joined = texts.fill_null("").str.join("\0").cast(pl.Binary).item() + b"\0"
-    if joined.count(0) > max(len(texts), 1):
+    data = np.frombuffer(joined, np.uint8)
+    if len(data) - np.count_nonzero(data) > max(len(texts), 1):
         return packed_text(texts.str.replace_all("\0", "?", literal=True))
-    return np.frombuffer(joined, np.uint8)
+    return data
 
 
 def parse_addresses(texts: pl.Series) -> tuple[Halves, Halves, NDArray[np.bool_]]:
