@@ -112,6 +112,13 @@ def test_icmp_has_a_type_and_no_ports():
     assert not [name for name in eve | ecs if name.endswith(("_port", ".port"))]
 
 
+def test_a_tunnel_has_no_ports():
+    tunnel = incident(samples=[Sample(START, None, "10.0.0.5", 0, "192.0.2.1", 0, "gre", None)])
+    fields = flat(eve_alert(tunnel)) | flat(ecs_document(tunnel))
+    assert fields["proto"] == "GRE"
+    assert not [name for name in fields if name.endswith(("_port", ".port"))]
+
+
 def test_the_events_of_one_incident_have_different_ecs_ids():
     first, second = (ecs_document(incident(), event) for event in ("opened", "withdrawn"))
     assert first["event"]["id"] != second["event"]["id"]

@@ -1,6 +1,7 @@
 import pytest
 
-from flowjury.outputs.wording import amount, endpoint, period
+from flowjury.detection.incident import Peer
+from flowjury.outputs.wording import amount, endpoint, period, service
 from tests.incident_examples import HOUR, START
 
 
@@ -29,3 +30,12 @@ def test_a_period_repeats_only_what_differs():
 def test_endpoints():
     assert endpoint("fd00::1", 53, "udp") == "[fd00::1]:53"
     assert endpoint("10.0.0.1", 8, "icmp") == "10.0.0.1"
+    assert endpoint("10.0.0.1", 0, "gre") == "10.0.0.1"
+
+
+@pytest.mark.parametrize(
+    ("port", "proto", "text"),
+    [(0, "gre", "gre"), (8, "icmp", "icmp"), (0, "tcp", "0/tcp"), (443, "unknown", "443/unknown")],
+)
+def test_a_service_has_a_port_only_where_its_protocol_does(port, proto, text):
+    assert service(Peer("192.0.2.1", port, proto, 1, None)) == text

@@ -10,6 +10,7 @@ from typing import Any
 
 from flowjury.core.schema import PROTOCOLS
 from flowjury.detection.incident import Incident
+from flowjury.outputs.wording import real_port
 
 ECS_VERSION = "9.4.0"
 # Signature ids from 1,000,000 to 1,999,999 are set aside for a site's own rules.
@@ -26,18 +27,18 @@ Record = dict[str, Any]
 def eve_alert(incident: Incident, event: str | None = None) -> Record:
     plain = incident.to_dict()
     flow = _first_flow(incident)
-    icmp, proto = flow["proto"] == "icmp", flow["proto"]
+    proto = flow["proto"]
     own = (*_OWN_FIELDS, "kind", "direction", "first_seen", "last_seen")
     return _without_gaps(
         {
             "timestamp": f"{incident.last_seen:%Y-%m-%dT%H:%M:%S.%f%z}",
             "event_type": "alert",
             "src_ip": flow["src_ip"],
-            "src_port": None if icmp else flow["src_port"],
+            "src_port": real_port(flow["src_port"], proto),
             "dest_ip": flow["dst_ip"],
-            "dest_port": None if icmp else flow["dst_port"],
+            "dest_port": real_port(flow["dst_port"], proto),
             "proto": "IPv6-ICMP" if _is_icmp6(flow) else proto and proto.upper(),
-            "icmp_type": flow["src_port"] if icmp else None,
+            "icmp_type": flow["src_port"] if proto == "icmp" else None,
             "community_id": flow["community_id"],
             "alert": {
                 "action": "allowed",
@@ -60,7 +61,7 @@ def eve_alert(incident: Incident, event: str | None = None) -> Record:
 def ecs_document(incident: Incident, event: str | None = None) -> Record:
     plain = incident.to_dict()
     flow = _first_flow(incident)
-    icmp, proto = flow["proto"] == "icmp", flow["proto"]
+    proto = flow["proto"]
     number = 58 if _is_icmp6(flow) else PROTOCOLS.get(proto, proto)
     lasted = incident.last_seen - incident.first_seen
     techniques = list(dict.fromkeys(id.partition(".")[0] for id in incident.techniques))
@@ -90,8 +91,8 @@ def ecs_document(incident: Incident, event: str | None = None) -> Record:
             "observer": {"type": "ids", "product": "flowjury"},
             "rule": {"id": str(_signature_id(incident.kind)), "name": incident.kind},
             "host": {"ip": [incident.host]},
-            "source": {"ip": flow["src_ip"], "port": None if icmp else flow["src_port"]},
-            "destination": {"ip": flow["dst_ip"], "port": None if icmp else flow["dst_port"]},
+            "source": {"ip": flow["src_ip"], "port": real_port(flow["src_port"], proto)},
+            "destination": {"ip": flow["dst_ip"], "port": real_port(flow["dst_port"], proto)},
             "network": {
                 "transport": "ipv6-icmp" if number == 58 else proto if proto in PROTOCOLS else None,
                 "iana_number": str(number) if str(number).isdecimal() else None,

@@ -48,16 +48,21 @@ def period(first: datetime, last: datetime) -> str:
     return f"{start} to {end[-5:] if first.date() == last.date() else end} UTC"
 
 
+def real_port(port: int | None, proto: str) -> int | None:
+    """None where the protocol has no ports: logs keep ICMP's type and code there, or else 0."""
+    filler = proto == "icmp" or (port == 0 and proto not in ("tcp", "udp", "sctp"))
+    return None if filler else port
+
+
 def endpoint(ip: str, port: int | None, proto: str) -> str:
-    """An address with its port. ICMP has none: logs keep its type and code in their place."""
-    if port is None or proto == "icmp":
+    if real_port(port, proto) is None:
         return ip
     return f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}"
 
 
 def service(peer: Peer) -> str:
     """The port is the responder's, which for an inbound incident is not the peer."""
-    return peer.proto if peer.port is None or peer.proto == "icmp" else f"{peer.port}/{peer.proto}"
+    return peer.proto if real_port(peer.port, peer.proto) is None else f"{peer.port}/{peer.proto}"
 
 
 def peer_text(peer: Peer) -> str:
