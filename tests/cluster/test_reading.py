@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import flowjury
-from flowjury.cluster import pieces
+from flowjury.cluster import pieces, reading
 from flowjury.core.errors import InputError
 from flowjury.flows.writers import FLOW_WRITERS, write_frames
 from flowjury.simulation.capture import write_capture
@@ -100,6 +100,28 @@ def test_a_header_that_changes_inside_a_file(same, flows, tmp_path):
     assert same(tmp_path / "both.csv").tally.rows == len(flows)
 
 
+def test_a_title_above_the_header(same, flows, tmp_path):
+    (tmp_path / "saved.csv").write_text("Flows of Monday\n" + flows.write_csv())
+    assert "line above the header" in same(tmp_path / "saved.csv").notes[1]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        None,
+        pytest.param(
+            "s3://logs/open",
+            marks=pytest.mark.xfail(strict=True, reason="Run.read_all goes by local paths only"),
+        ),
+    ],
+)
+def test_a_log_of_open_connections_is_passed_over(same, log, flows, s3, tmp_path, url):
+    shutil.copy(log, tmp_path / "open_conn.log")
+    write_parts(flows.head(100), tmp_path, ["conn.log"])
+    s3.put(f"{tmp_path}/", "logs/open/", recursive=True)
+    assert same(url or tmp_path).tally.rows == 100
+
+
 def test_a_date_that_settles_the_order_of_later_files(same, flows, tmp_path):
     for name, days in (("a.csv", 20), ("b.csv", 0)):  # 03/23, then 03/03 or thereabouts
         dates = (col("ts") + pl.duration(days=days + 1)).dt.strftime("%m/%d/%Y %H:%M:%S")
@@ -128,9 +150,9 @@ def test_flows_go_on_from_capture_to_capture(same, flows, tmp_path):
 
 
 def test_the_two_directions_of_a_flow_meet_across_files(same, flows, tmp_path):
-    tcp = flows.filter(proto="udp", state="SF").head(3000)
+    answered = flows.filter(proto="udp", state="SF").head(300)
     for name, (ours, theirs) in {"a.csv": ("src", "dst"), "b.csv": ("dst", "src")}.items():
-        tcp.head(300).select(
+        answered.select(
             ts=col("ts").dt.strftime("%Y-%m-%d %H:%M:%S"),
             td="duration",
             sa=f"{ours}_ip",
@@ -171,8 +193,6 @@ def test_errors_are_those_of_one_process(cli, scheduler, small_pieces, tmp_path,
 
 
 def test_a_file_that_workers_cannot_see(log, scheduler, tmp_path, monkeypatch):
-    from flowjury.cluster import reading
-
     path, real = shutil.copy(log, tmp_path), reading.list_sources
 
     def list_and_unshare(*arguments):
