@@ -13,7 +13,7 @@ from flowjury.rules.file import load_rules
 from flowjury.rules.rules import Rules
 
 V1 = Path(__file__).parents[1] / "fixtures" / "v1" / "rules.toml"
-KINDS = {"beacon": ["min_flows"], "flood": []}
+KINDS = {"beacon": ["min_flows", "steadiness", "failed_share"], "flood": []}
 NOON = datetime(2027, 1, 2, 12, tzinfo=UTC)
 
 
@@ -163,6 +163,8 @@ ALLOW = '[[allow]]\nreason = "x"\n'
         ("\n[thresholds.becon]", 2, "did you mean 'beacon'"),
         ("[thresholds.beacon]\nmin_flow = 3", 2, "did you mean 'min_flows'"),
         ("[thresholds]\n\nbeacon.min_flows = nan", 3, "a number"),
+        ("[thresholds.beacon]\nsteadiness = 85", 2, "from 0 to 1"),
+        ("[thresholds.beacon]\nsteadiness = 1\nfailed_share = 40", 3, "from 0 to 1"),
         ("[thresholds]\nbeacon = 3", 2, "a table"),
         ("version = 2\n[[new]]", 1, "version 1"),
         ("a." * 100_000 + "a = 1", 1, "dots"),

@@ -113,6 +113,10 @@ def _label(table: Table) -> Label:
     )
 
 
+# Incidents show these as percentages, and 85 in place of 0.85 would silently end a check.
+_SHARES = ("_share", "steadiness", "jitter")
+
+
 def _thresholds(
     section: Table, kinds: Mapping[str, Collection[str]] | None
 ) -> dict[str, dict[str, float]]:
@@ -123,5 +127,8 @@ def _thresholds(
         table = section.table(kind)
         if kinds is not None:
             table.only(f"{kind} threshold", kinds[kind])
-        found[kind] = {name: table.need(name, values.number) for name in table.values}
+        found[kind] = {
+            name: table.need(name, values.share if name.endswith(_SHARES) else values.number)
+            for name in table.values
+        }
     return found

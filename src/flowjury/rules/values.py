@@ -80,6 +80,12 @@ def number(value: Any) -> float:
     return value
 
 
+def share(value: Any) -> float:
+    if number(value) > 1:
+        raise ValueError("give a share from 0 to 1, such as 0.85 for 85%")
+    return value
+
+
 def start(value: Any) -> datetime:
     return _moment(value, time.min)
 
