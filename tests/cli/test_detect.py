@@ -47,6 +47,9 @@ def test_fail_on(cli, log, severity, status):
         (["words.txt"], "words.txt"),
         (["conn.log", "--report", "missing/out.html"], "cannot write"),
         (["conn.log", "--report", "conn.log"], "also an input"),
+        (["conn.log", "--report", "empty.log", "--rules", "empty.log"], "also an input"),
+        (["--report", "words.txt", "conn.log"], "not a report"),
+        (["conn.log", "-o", "out.csv"], "no option -o"),
         (["conn.log", "--store", "words.txt"], "words.txt"),
         (["conn.log", "--model", "cut.fjm"], "damaged"),
         (["conn.log", "--baseline", "cut.fjm"], "not a flowjury baseline"),
@@ -82,7 +85,9 @@ def test_names_come_from_the_logs_beside_and_work_in_rules(cli, tmp_path):
 
 def test_the_search_command_finds_the_incidents_rows(cli, log):
     incident = json.loads(cli("detect", log, "--format", "jsonl").stdout)
-    rows = subprocess.check_output(incident["search"], shell=True, cwd=log.parent)
+    rows = subprocess.check_output(
+        incident["search"], shell=True, env=os.environ | {"LOGS": str(log)}
+    )
     assert rows.count(b"\n") == incident["flows"]
 
 

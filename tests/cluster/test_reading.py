@@ -109,10 +109,7 @@ def test_a_title_above_the_header(same, flows, tmp_path):
     "url",
     [
         None,
-        pytest.param(
-            "s3://logs/open",
-            marks=pytest.mark.xfail(strict=True, reason="Run.read_all goes by local paths only"),
-        ),
+        "s3://logs/open",
     ],
 )
 def test_a_log_of_open_connections_is_passed_over(same, log, flows, s3, tmp_path, url):

@@ -165,6 +165,23 @@ ORDINARY = {
     ),
     "a dead name server": flows(every(5, 8), dst="10.0.0.1", port=53, ending=IGNORED, proto="udp"),
     "discovery": flows(every(10, 8), dst="239.255.255.250", port=9999, ending=IGNORED, proto="udp"),
+    "a mail program": flows(every(90, 8) + RANDOM.uniform(0, 200, 320), dst="198.19.0.1", port=993),
+    "a phone fetching mail from outside": flows(RANDOM.uniform(0, 28800, 400), PEER, HOST, 993),
+    "an application and its database": flows(
+        RANDOM.uniform(0, 28800, 9000), dst="10.0.0.9", port=3306
+    ),
+    "a check of the SSH banner": flows(ramp(200, 2), dst="10.0.0.9", port=22, src_bytes=30),
+    "broken IPv6": flows(
+        ramp(600, 30), "fd00::5", [f"2001:db8:{n % 150 + 1:x}::1" for n in range(600)], 443, IGNORED
+    ),
+    "blocked trackers": flows(
+        RANDOM.uniform(0, 28800, 117), dst=addresses("198.18", 13, 256) * 9, ending=IGNORED
+    ),
+    "an overlay network": flows([9], dst="10.0.0.9", port=4789, ending=STREAM),
+    "a public time server": flows(
+        np.linspace(0, 7200, 30_000), addresses("198.18", 30_000), HOST, 123, QUERY
+    ),
+    "a source without ports": flows(every(30, 2), port=None, src_port=None, ending=IGNORED),
     "an update check": flows(every(900, 8)),
     "a push channel": flows([0], port=5228, ending=LONG),
     "a wide fan-out": flows(ramp(3000), dst=addresses("198.18", 3000, 16)),
@@ -280,3 +297,78 @@ def test_one_wild_timestamp_does_not_make_every_peer_new():
 def test_a_burst_too_short_for_a_retry_is_a_flood():
     refused = flows(ramp(900, 0.016), port=902, ending=IGNORED | {"state": "REJ", "dst_packets": 1})
     assert [incident.kind for incident in serious(refused)] == ["flood"]
+
+
+VARIANTS = {
+    "a reflected flood": (
+        "packet-flood",
+        flows(
+            ramp(300, 0.1),
+            addresses("198.18", 300),
+            HOST,
+            40000,
+            STREAM,
+            src_port=123,
+            src_packets=9000,
+        ),
+    ),
+    "a flood over random ports": (
+        "packet-flood",
+        flows(ramp(40), port=np.arange(40) + 5000, ending=STREAM, src_packets=9000, duration=2.0),
+    ),
+    "a FIN scan": (
+        "vertical-scan",
+        flows(ramp(500, 0.1), port=np.arange(500), ending=IGNORED, state="RSTR", dst_packets=1),
+    ),
+    "a few ports on a few machines": (
+        "horizontal-scan",
+        flows(
+            ramp(180),
+            dst=addresses("10.4", 15) * 12,
+            port=np.arange(180) // 15 + 700,
+            ending=IGNORED,
+        ),
+    ),
+    "a sweep from the DNS port": (
+        "horizontal-scan",
+        flows(
+            ramp(300),
+            dst=addresses("10.4", 300),
+            port=11211,
+            ending=IGNORED,
+            proto="udp",
+            src_port=53,
+        ),
+    ),
+    "a beacon on the time port's number": ("beacon", flows(every(300, 8), port=123)),
+    "password spraying": (
+        "brute-force",
+        flows(ramp(90), dst=addresses("198.18", 30, 256) * 3, port=22),
+    ),
+    "a ping tunnel": (
+        "bulk-upload",
+        flows(
+            [9], port=0, ending=UPLOAD, proto="icmp", src_port=8, dst_bytes=10**9, duration=20000.0
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_variants_do_not_slip_between_behaviours(name):
+    kind, attack = VARIANTS[name]
+    assert [(i.kind, i.host) for i in serious(browsing(), attack)] == [(kind, HOST)]
+
+
+def test_an_upload_to_its_server_makes_a_beacon_worse():
+    (before,) = serious(browsing(), ATTACKS["beacon"])
+    (after,) = serious(browsing(), ATTACKS["beacon"], flows(ramp(6, 100), ending=UPLOAD))
+    assert after.id == before.id and after.score > before.score
+
+
+def test_replying_to_a_listed_scanner_is_low_and_a_listed_originator_is_high(tmp_path):
+    rules = tmp_path / "rules.toml"
+    rules.write_text(f'[[bad]]\naddress = "{PEER}"\nreason = "a feed"\n')
+    reset = flows([1], src_port=443, port=51000, ending=IGNORED | {"state": "OTH"})
+    assert [i.severity for i in detect(reset, rules=rules)] == ["low"]
+    assert [i.severity for i in detect(flows([1], PEER, "192.0.2.4"), rules=rules)] == ["high"]

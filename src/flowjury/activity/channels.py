@@ -11,7 +11,7 @@ from flowjury.activity import cell as c
 from flowjury.activity.caps import folded_channels
 from flowjury.activity.grouping import Indices, group_numbers, group_rows
 from flowjury.activity.intake import UNKNOWN_NUMBER
-from flowjury.activity.ports import ECHO_AND_QUERIES, is_icmp, is_udp, oddness
+from flowjury.activity.ports import ECHO_AND_QUERIES, is_icmp, is_udp, is_upkeep, oddness
 from flowjury.activity.rhythm import intervals, measure, sort
 from flowjury.activity.table import Activity
 from flowjury.core.addresses import in_networks
@@ -22,6 +22,7 @@ from flowjury.core.threads import in_slices
 
 _SIDES = c.INBOUND | c.HOST_HOME | c.PEER_HOME | c.NO_PORT  # the flags that name a channel
 _SLICE = 8192  # channels summed at a time, so that they go into columns straight from the cache
+_BUSY_HOUR = 8  # flows, from which one hour's spread of sizes means something
 _FEWEST_STARTS = 4  # that can show a rhythm
 
 _CHANNEL = np.dtype(
@@ -85,7 +86,7 @@ class Channels:
     peer where `inbound`. A `folded` row stands for `weight` channels that were past the caps, and
     carries the peer and port of one of their flows; every other row has a weight of 1.
     `net` is the peer's /24 or /48. `unicast` leaves out group addresses, ICMP's own reports and
-    the outer flows of tunnels.
+    the outer flows of tunnels, and a host's talk with itself.
     """
 
     frame: pl.DataFrame
@@ -177,14 +178,13 @@ def channels_of(activity: Activity) -> Channels:
             host_home=flagged(c.HOST_HOME),
             peer_home=flagged(c.PEER_HOME),
             folded=pl.col("id") >= count,
-            odd_port=oddness,
             net=pl.when(pl.col("peer_hi") == 0)
             .then(pl.col("peer_lo") // (1 << 8))
             .otherwise(pl.col("peer_hi") // (1 << 16) + (1 << 48)),
         )
         .drop("flags", "known")
     )
-    frame = frame.with_columns(unicast=_unicast(frame))
+    frame = frame.with_columns(unicast=_unicast(frame), odd_port=oddness, upkeep=is_upkeep)
     return Channels(frame, cells, numbers, folded, rows, bounds)
 
 
@@ -197,7 +197,13 @@ def _unicast(frame: pl.DataFrame) -> pl.Expr:
     )
     report = is_icmp & ~pl.col("port").is_in(ECHO_AND_QUERIES).fill_null(True)
     wrapper = pl.col("service").is_in([c.SERVICES.index(name) + 1 for name in c.TUNNELS])
-    return ~(pl.lit(pl.Series(grouped)) | broadcast | report | wrapper)
+    return ~(
+        pl.lit(pl.Series(grouped))
+        | broadcast
+        | report
+        | wrapper
+        | (pl.col("host") == pl.col("peer"))
+    )
 
 
 @kernel
@@ -206,6 +212,11 @@ def _channel_hashes(cells: c.Cells, hashes: Any) -> None:
         cell = cells[row]
         ends = c.mix(c.target_hash(cell), c.address_key(cell.host_hi, cell.host_lo))
         hashes[row] = c.mix(ends, np.uint64(np.int64(cell.proto) << 8 | cell.flags & _SIDES))
+
+
+@kernel
+def _deviation(total: int, squares: int, count: int) -> float:
+    return np.sqrt(max(squares / count - (total / count) ** 2, 0.0))
 
 
 @kernel
@@ -219,7 +230,7 @@ def _sum_up(cells: c.Cells, rows: Any, bounds: Any, records: Any, times: Any, ga
         out.peer = c.address_key(cell.peer_hi, cell.peer_lo)
         out.port, out.proto, out.flags = cell.port, cell.proto, cell.flags & _SIDES
         out.first, out.last, out.source_port = 1 << 62, -1 << 62, cell.sample_port
-        duration = longest = spoke = size_sum = size_squares = reply_sum = 0
+        duration = longest = spoke = size_sum = size_squares = reply_sum = busy = hourly_spread = 0
         for index in range(len(own)):
             cell = cells[own[index]]
             times[index], ending = cell.hour, cell.flags & c.OUTCOME
@@ -248,10 +259,17 @@ def _sum_up(cells: c.Cells, rows: Any, bounds: Any, records: Any, times: Any, ga
                 size_sum += cell.size_sum
                 size_squares += cell.size_squares
                 reply_sum += cell.reply_sum
+                if cell.flows >= _BUSY_HOUR:
+                    busy += cell.flows
+                    hourly_spread += cell.flows * int(
+                        _deviation(cell.size_sum, cell.size_squares, np.int64(cell.flows))
+                    )
         out.seconds, out.longest = duration / 1000, longest / 1000
         spoke = max(spoke, 1)
-        variance = size_squares / spoke - (size_sum / spoke) ** 2
-        out.size_spread = np.sqrt(max(variance, 0.0)) / c.SIZE_STEPS
+        spread = _deviation(size_sum, size_squares, spoke)
+        if 2 * busy > spoke:  # hour by hour, so that one upload does not hide a day of sameness
+            spread = min(spread, hourly_spread / busy)
+        out.size_spread = spread / c.SIZE_STEPS
         out.typical_reply = 2.0 ** (reply_sum / spoke / c.SIZE_STEPS) - 1
         sort(times, len(own))
         for index in range(len(own)):

@@ -29,8 +29,8 @@ _BARE = 84  # the largest ordinary SYN, over IPv6
 _LONGEST_MS = (1 << 32) - 1
 
 _STATES = STATE.categories.to_list()
-_REJ, _S0, _SH, _RSTOS0, _SHR, _RSTRH, _OTH = map(
-    _STATES.index, ("REJ", "S0", "SH", "RSTOS0", "SHR", "RSTRH", "OTH")
+_REJ, _RSTR, _S0, _SH, _RSTOS0, _SHR, _RSTRH, _OTH = map(
+    _STATES.index, ("REJ", "RSTR", "S0", "SH", "RSTOS0", "SHR", "RSTRH", "OTH")
 )
 _COUNTS = ("src_bytes", "dst_bytes", "src_packets", "dst_packets", "src_ip_bytes", "dst_ip_bytes")
 
@@ -118,6 +118,8 @@ def _fill(
         cell, row = cells[index], start + index
         proto, out, back = protocols[row], src_packets[row], dst_packets[row]
         ending = outcome(proto, state[row], back, dst_bytes[row])
+        if state[row] == _RSTR and out == 1 and src_bytes[row] <= 0:
+            ending = c.REFUSED  # one packet makes no handshake: a FIN or Xmas probe, reset
         one_way = ending == c.SILENT and back <= 0
         if proto == TCP and one_way and out > 2 and src_ip_bytes[row] > _BARE * out:
             ending = c.STRAY  # data follows only an answer: the sensor sees one direction

@@ -17,6 +17,7 @@ UPKEEP = (
     *(*DNS, 37, 67, 68, 123, 137, 138, 319, 320, 427, 546, 547, 1900, 3702, 4460, 5351, 5353),
     *(5355, 7680, 17500),
 )
+ONE_WAY = (514, 2055, 4739, 4789, 6081, 6343, 8472)  # UDP logs, flow exports and overlays
 TRACEROUTE = (33434, 33600)
 ECHO_AND_QUERIES = (8, 13, 15, 17, 128)  # the ICMP types that ask; the rest report or answer
 
@@ -49,7 +50,7 @@ BUSY_LOGIN = {
 REMOTE_CONTROL = (22, 23, 135, 139, 445, 2323, 3389, 5900, 5985, 5986)
 
 _BOTH = (
-    *(*WEB, *UPKEEP, 88, 389, 1194),
+    *(*WEB, *DNS, 37, 88, 389, 1194, 4460, 7680),
     *(*range(3478, 3498), 5349, *range(19302, 19310), *range(8801, 8811)),  # calls
     *(5060, 5061, 5938, 3074, *range(27000, 27101)),  # telephony, remote support, game stores
 )
@@ -59,7 +60,23 @@ _TCP = (
     *(1883, 8883, 8886, 5671, 5672, 6514, 9418, 11371, 32400),  # device and developer clouds
     *(1433, 3306, 5432, 6379, 9092, 9093, 27017),  # hosted databases and queues
 )
-_UDP = (161, 162, 500, 514, 1701, 2408, 3544, 4500, 5004, 5683, 5684, 9993, 41641, 51820)
+_UDP = (
+    *UPKEEP,
+    *ONE_WAY,
+    161,
+    162,
+    500,
+    1701,
+    2408,
+    3544,
+    4500,
+    5004,
+    5683,
+    5684,
+    9993,
+    41641,
+    51820,
+)
 
 port, proto = pl.col("port"), pl.col("proto")
 is_tcp, is_udp, is_icmp = proto == TCP, proto == UDP, proto == ICMP
@@ -69,6 +86,12 @@ def among(ports: Iterable[int]) -> pl.Expr:
     """TCP or UDP to one of these ports."""
     return (is_tcp | is_udp) & port.is_in(list(ports)).fill_null(False)
 
+
+# Over TCP only a few of those ports are upkeep; the rest are as good a place to hide as any.
+is_upkeep = (
+    is_udp & (port.is_in(UPKEEP) | port.is_between(*TRACEROUTE))
+    | is_tcp & (port.is_in([*DNS, 37, 4460, 7680]) | (port == 17500) & pl.col("peer_home"))
+).fill_null(False)
 
 _web_unproven = ~pl.col("service").is_in([SERVICES.index(name) + 1 for name in ("http", "ssl")])
 

@@ -18,7 +18,7 @@ from flowjury.detection.incident import SEVERITIES, Incident, Severity
 from flowjury.detection.settings import KINDS, Settings
 from flowjury.flows.names import read_names
 from flowjury.flows.reading import read_batches
-from flowjury.flows.sources import Inputs
+from flowjury.flows.sources import Inputs, each_input
 from flowjury.rules.file import load_rules
 from flowjury.rules.rules import Rules
 from flowjury.scoring.model import Model
@@ -81,7 +81,7 @@ def detect(
     """
     if min_severity not in SEVERITIES:
         raise FlowjuryError(f"min_severity is one of {', '.join(SEVERITIES)}")
-    tally = tally or Tally()
+    inputs, tally = each_input(inputs), tally or Tally()
     settings = load_settings(home=home, model=model, baseline=baseline, rules=rules)
     settings = replace(settings, since=_moment("since", since), until=_moment("until", until))
     if settings.since and settings.until and settings.until <= settings.since:

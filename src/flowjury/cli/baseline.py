@@ -39,9 +39,10 @@ def baseline(
         The zone of input times that carry none, such as Europe/Prague.
     """
     from flowjury.api import baseline as api
-    from flowjury.api.calls import refuse_overwriting
+    from flowjury.api.calls import refuse_overwriting, refuse_replacing_data
 
-    refuse_overwriting(output, inputs)
+    refuse_overwriting(output, [*inputs, rules])
+    refuse_replacing_data(output, "baseline")
     tally = Tally()
     with atomic_write(output) as file, progress("Learning", tally):
         learned = api.baseline(inputs, home=home or (), rules=rules, timezone=timezone, tally=tally)

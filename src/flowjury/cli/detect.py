@@ -55,11 +55,12 @@ def detect(
         Share the work on the Dask cluster at this address.
     """
     from flowjury.api import detect as api
-    from flowjury.api.calls import refuse_overwriting
+    from flowjury.api.calls import refuse_overwriting, refuse_replacing_data
     from flowjury.outputs.incidents import write_incidents
 
     if report:
-        refuse_overwriting(report, inputs)
+        refuse_overwriting(report, [*inputs, options.rules, options.model, options.baseline, store])
+        refuse_replacing_data(report, "report")
     tally = Tally()
     with ExitStack() as stack:
         # Both are opened first, so that a bad path is refused before the long work.

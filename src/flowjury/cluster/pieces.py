@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
-from pathlib import PurePath
 from typing import Any, Literal, TypeVar
 
 from flowjury.core.errors import InputError
@@ -13,8 +12,7 @@ from flowjury.flows.chunker import Chunker
 from flowjury.flows.formats import FORMATS
 from flowjury.flows.opening import HEAD_BYTES, as_utf8, is_plain, peek, read_blocks
 from flowjury.flows.ranges import shared_state
-from flowjury.flows.reading import _UNFINISHED
-from flowjury.flows.sources import Source
+from flowjury.flows.sources import Source, repeats_conn
 from flowjury.packets.containers import is_capture
 
 T = TypeVar("T")
@@ -49,7 +47,7 @@ def look_at(sources: Sequence[Source], cut_above: int) -> list[Look]:
 
 
 def _look_at(source: Source, cut_above: int) -> Look:
-    if not source.named and PurePath(source.name).name.startswith(_UNFINISHED):
+    if not source.named and repeats_conn(source.name):
         return Look("apart")  # whole, so that reading passes it over
     size = source.size or 0
     with source.open() as stream:

@@ -57,3 +57,9 @@ UNKNOWN_PROTOCOL = "unknown"  # where a source gives neither name nor number
 # Labels, in lower case, that name the normal class, and those that mean "no label".
 NORMAL_LABELS = frozenset({"normal", "benign", "0"})
 NO_LABELS = frozenset({"", "-", "(empty)", "background", "unknown", "no label"})
+
+
+def real_port(port: int | None, proto: str) -> int | None:
+    """None where the protocol has no ports: logs keep ICMP's type and code there, or else 0."""
+    filler = proto == "icmp" or (port == 0 and proto not in ("tcp", "udp", "sctp"))
+    return None if filler else port

@@ -34,6 +34,8 @@ class Behaviour(ABC):
     rank: ClassVar[int] = 1
     # Whether a baseline that knows the channels excuses it. Knowing a peer does not excuse a flood.
     habit: ClassVar[bool] = False
+    # Whether it goes by failures. Two such kinds on the same channels are one piece of evidence.
+    of_failures: ClassVar[bool] = False
     picture: ClassVar[Literal["intervals", "peers", "ports"] | None] = None
     # The least that a log must hold for this check to say anything: flows, seconds, a column.
     needs: ClassVar[tuple[int, int, str]] = (1, 0, "flows")

@@ -135,7 +135,7 @@ def cases_of(findings: list[Finding], view: View, settings: Settings) -> list[Ca
         verdicts = settings.jury.judge(channel_features(busiest))
         votes = pl.DataFrame({name: vote.round(3) for name, vote in verdicts.votes.items()})
         for finding, vote, attack in zip(findings, votes.to_dicts(), verdicts.attack, strict=True):
-            finding.votes, finding.convicted = vote, bool(attack)
+            finding.votes, finding.convicted = vote, bool(attack) and not finding.inbound
     if settings.baseline:
         known = settings.baseline.knows(view.frame)
         for finding in findings:

@@ -51,6 +51,9 @@ def _findings(
     owners = np.repeat(np.arange(len(found)), lengths)
     ordered = members.with_columns(owner=owners).sort("owner", -col("flows"), *_TIES)
     ids, inbound = ordered["id"].to_list(), ordered["inbound"].to_numpy()
+    alike = ordered.group_by("owner", maintain_order=True).agg(
+        col(name).min().eq_missing(col(name).max()) for name in ("peer", "port")
+    )
     starts = (lengths.cumsum() - lengths).tolist()
     return [
         Finding(
@@ -60,9 +63,11 @@ def _findings(
             ids=ids[start : start + length],
             points=row["points"],
             inbound=bool(inbound[start]),
+            one_peer=one_peer,
+            one_port=one_port,
         )
-        for row, start, length in zip(
-            found.drop("ids").to_dicts(), starts, lengths.tolist(), strict=True
+        for row, start, length, (_, one_peer, one_port) in zip(
+            found.drop("ids").to_dicts(), starts, lengths.tolist(), alike.rows(), strict=True
         )
     ]
 

@@ -25,6 +25,9 @@ class Finding:
     ids: list[int]  # its channels, busiest first
     points: float
     inbound: bool
+    one_peer: bool  # all its channels share it
+    one_port: bool
+
     votes: dict[str, float] = field(default_factory=dict)  # of the bundled jury
     convicted: bool = False  # by that jury
     familiar: bool = False
@@ -44,17 +47,19 @@ class Case:
     def own_points(self) -> float:
         """Ask only once every agreeing finding has joined."""
         found = [self.lead, *self.agreeing]
-        kinds = {finding.behaviour.kind for finding in found}
+        kinds = {"failures" if f.behaviour.of_failures else f.behaviour.kind for f in found}
         return max(map(_own_points, found)) + AGREEMENT * min(len(kinds) - 1, 2)
 
     @property
     def points(self) -> float:
         points = self.own_points + CORROBORATION * self.corroborated
-        if self.lead.convicted and points >= LOW and not self.lead.inbound:
+        if self.lead.convicted and points >= LOW:
             points = (
                 points + JURY if points >= MEDIUM else max(points, min(points + JURY, MEDIUM - 0.1))
             )
-        return min(points, self.lead.ceiling)
+        # An infected host still calls its vendor, so company cannot make a middling case high.
+        ceiling = HIGH - 0.1 if self.own_points < MEDIUM + 1 else self.lead.ceiling
+        return min(points, ceiling, self.lead.ceiling)
 
     @property
     def severity(self) -> Severity:

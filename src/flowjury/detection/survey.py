@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from flowjury.activity import cell as c
 from flowjury.activity.channels import Channels
-from flowjury.activity.ports import UPKEEP, among
 
 col = pl.col
 
@@ -52,7 +51,7 @@ class Survey:
                 .group_by("peer")
                 .agg(
                     users=hosts,
-                    timers=(outbound & answered & on_a_timer & ~among(UPKEEP)).sum(),
+                    timers=(outbound & answered & on_a_timer & ~col("upkeep")).sum(),
                     known_since=col("first").min(),
                     a_user=col("host").min(),
                 ),

@@ -12,6 +12,7 @@ import polars as pl
 from flowjury.activity.channels import Channels, direction, protocol_name
 from flowjury.core.addresses import address_text
 from flowjury.core.community import community_id
+from flowjury.core.schema import real_port
 from flowjury.detection.behaviour import MEDIUM, Row
 from flowjury.detection.incident import Incident, Peer, Reason, Sample
 from flowjury.detection.pictures import picture_of
@@ -66,8 +67,8 @@ def _incident(case: Case, facts: dict[int, Row], when: Row, channels: Channels) 
     action, reasons = _describe(lead, facts)
     name = "|".join(map(str, (behaviour.kind, host, lead.inbound, *lead.key)))
     whole = [lead, *case.agreeing]
-    peer = top[0]["ip"] if "peer" in behaviour.identity or len(lead.ids) == 1 else None
-    port = _one_port(lead, top)
+    peer = top[0]["ip"] if lead.one_peer else None
+    port = _port(top[0]) if lead.one_port else None
     return Incident(
         id=hashlib.sha256(name.encode()).hexdigest()[:16],
         kind=behaviour.kind,
@@ -104,10 +105,10 @@ def _incident(case: Case, facts: dict[int, Row], when: Row, channels: Channels) 
 
 def _describe(finding: Finding, facts: dict[int, Row]) -> tuple[str, list[Reason]]:
     top = facts[finding.ids[0]]
-    portless = top["port"] is None or top["proto"] == "icmp"
+    service = top["proto"] if _port(top) is None else f"{top['port']}/{top['proto']}"
     words = {
         "peer_text": f"{top['ip']} ({top['name']})" if top["name"] else top["ip"],
-        "service": top["proto"] if portless else f"{top['port']}/{top['proto']}",
+        "service": service + " and other ports" * (not finding.one_port and _port(top) is not None),
     }
     return finding.behaviour.describe(finding.row | words)
 
@@ -137,12 +138,8 @@ def _rounded(reason: Reason) -> Reason:
     return Reason(reason.what, round(reason.value, 2), reason.unit, reason.usual)
 
 
-def _one_port(finding: Finding, top: list[Row]) -> int | None:
-    """The port that all of a finding's channels share, where that is known."""
-    shared = "port" in finding.behaviour.identity or len(finding.ids) == 1
-    if (shared or finding.row.get("ports") == 1) and top[0]["proto"] != "icmp":
-        return top[0]["port"]
-    return None
+def _port(fact: Row) -> int | None:
+    return real_port(fact["port"], fact["proto"])
 
 
 def _time(microseconds: int) -> datetime:
@@ -166,4 +163,4 @@ def _display_filter(host: str, peer: str | None, port: int | None, proto: str) -
 
 def _search(host: str, peer: str | None, port: int | None) -> str:
     words = [shlex.quote(str(word)) for word in (host, peer, port) if word is not None]
-    return " | ".join([f"zgrep -hFw {words[0]} conn*.log*", *(f"grep -Fw {w}" for w in words[1:])])
+    return " | ".join([f"zgrep -hFw {words[0]} $LOGS", *(f"grep -Fw {w}" for w in words[1:])])

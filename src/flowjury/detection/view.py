@@ -25,7 +25,7 @@ class View:
     failed   attempts that were ignored or refused, outside outages
     span     seconds from the first start to the last
     reply    a server's packets, logged as if they opened a flow
-    upkeep   DNS, time, leases, discovery or traceroute
+    watched  seconds for which the host is in the log
     users, net_users, port_users   hosts that use the peer, its /24 and its outside port
     rare     0 to 1: no other host uses the peer, few use its /24, and there are others who could
     popular  0 to 1 as several hosts use the peer, and up to 1.5 for a crowd
@@ -41,6 +41,11 @@ class View:
         excused = pl.Series(excused_failures(channels, survey.outages()))
         opened = ports.is_tcp & (col("silent") + col("refused") > 0)
         from_service = (col("source_port") < 1024) | col("source_port").is_in(ports.UPKEEP)
+        # Replies go to clients' ports. One fixed port, or a whole TCP conversation, is a service.
+        to_clients = (col("port") >= 32768) | (col("port") >= 1024) & ~(
+            ports.is_tcp & (col("answered") > 0) | (pl.len().over("host", "port") >= 10)
+        )
+        reply = from_service & to_clients & ~opened & ~ports.is_icmp
         # By its third channel, so that one row with a wild time does not make every peer new.
         arrived = col("first").bottom_k(3).max().over("host")
         neighbours = (col("net_users") - 1.0) / max(survey.hosts, 1)
@@ -54,17 +59,12 @@ class View:
             .with_columns(col("users", "net_users", "port_users", "timers").fill_null(0))
             .with_columns(
                 span=(col("last") - col("first")) / 1e6,
-                reply=(from_service & (col("port") >= 1024) & ~opened & ~ports.is_icmp).fill_null(
-                    False
-                ),
-                upkeep=ports.among(ports.UPKEEP)
-                | ports.is_udp & col("port").is_between(*ports.TRACEROUTE).fill_null(False),
+                reply=reply.fill_null(False),
+                watched=(col("last").max().over("host") - arrived) / 1e6,
                 rare=(col("users") == 1) * (1.05 - 6 * neighbours).clip(0.3, 1) * crowd,
                 popular=((col("users") - 1.0) / POPULAR).clip(0, 1)
                 + (col("users") / CROWD).log10().clip(0, 0.5),
-                outside_flows=(col("flows") * (outbound & ~ports.among(ports.UPKEEP)))
-                .sum()
-                .over("host"),
+                outside_flows=(col("flows") * (outbound & ~col("upkeep"))).sum().over("host"),
                 unknown_for=(col("known_since") - arrived).fill_null(0) / 1e6,
             )
             .collect(engine="in-memory")

@@ -38,8 +38,9 @@ def read_captures(path: str | os.PathLike[str], tally: Tally) -> list[Capture]:
     """Read the file, and the captures that it names relative to itself."""
     own = Tally()
     pieces = read_sources(list_sources(path, own), own)
-    if own.skipped:
-        raise InputError(path, own.lines()[1])
+    for cause, place in own.first_seen.items():
+        if "above the header" not in cause:
+            raise InputError(place, f"cannot use a {cause}")
     rows = [
         (piece.place(index), {name.lower(): str(cell or "").strip() for name, cell in row.items()})
         for piece in pieces

@@ -37,7 +37,7 @@ _FEATURES = {
     **{name: pl.col(name) for name in ("odd_port", "inbound", "peer_home")},
     "tcp": ports.is_tcp,
     "udp": ports.is_udp,
-    "upkeep_port": ports.among(ports.UPKEEP),
+    "upkeep_port": pl.col("upkeep"),
     "login_port": ports.among(ports.LOGIN),
 }
 CHANNEL_FEATURES = tuple(_FEATURES)

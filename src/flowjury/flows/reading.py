@@ -17,7 +17,7 @@ from flowjury.flows.errors import DamagedError, NoFlowsError, NotFlowsError, Tab
 from flowjury.flows.frames import PARQUET, parquet_frames, slices
 from flowjury.flows.opening import BLOCK_BYTES, as_utf8, peek, read_blocks
 from flowjury.flows.parser import Parser, Prepared, by_layout, format_of
-from flowjury.flows.sources import Inputs, Source, list_sources
+from flowjury.flows.sources import Inputs, Source, list_sources, repeats_conn
 from flowjury.packets.containers import is_capture
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 Batches = Generator[pl.DataFrame, None, None]
 _NAMES_SHOWN = 3
-_UNFINISHED = ("open_conn", "conn_long")  # Zeek packages log open connections again and again
+
 _PARSES = 2  # at once: one keeps the cores busy while the other is in a step that uses one core
 
 
@@ -108,7 +108,7 @@ class Run:
         for source in sources:
             if source.frame is not None:
                 yield from self._frames(slices(source.frame), source.name)
-            elif not source.named and source.path and source.path.name.startswith(_UNFINISHED):
+            elif not source.named and repeats_conn(source.name):
                 self.passed_over.append(NoFlowsError(source.name, "it only repeats conn.log"))
             else:
                 with self._lenient(source), source.open() as stream:

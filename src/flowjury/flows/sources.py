@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any
 
 import polars as pl
@@ -79,6 +79,11 @@ def is_url(given: Any) -> bool:
     return isinstance(given, str) and bool(re.match(r"[a-z][a-z0-9+]+://", given))
 
 
+def repeats_conn(name: str) -> bool:
+    """Some Zeek packages log the open connections again and again, beside conn.log."""
+    return PurePath(name).name.startswith(("open_conn", "conn_long"))
+
+
 def name_order(name: str) -> str:
     """A key that puts file 9 before file 10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
@@ -105,6 +110,8 @@ def _expand(given: Any) -> list[Source]:
             return [Source(str(path), path, size)]
         found = list(_walk(path, set()))
     except OSError as error:
+        if isinstance(given, str) and given.startswith("-"):
+            raise FlowjuryError(f"there is no option {given}, nor a file of that name") from error
         raise InputError(error.filename or path, f"cannot read it: {error.strerror}") from error
     if not found:
         raise InputError(path, "the folder is empty")
@@ -118,6 +125,8 @@ def _as_polars(frame: Any) -> pl.DataFrame:
         raise FlowjuryError(f"expected a path or a data frame, not {type(frame).__name__}")
     if frame.index.name is not None and frame.index.name not in frame.columns:
         frame = frame.reset_index()  # zat keeps the time in the index
+    if frame.columns.has_duplicates:
+        raise FlowjuryError("the frame has two columns of the same name")
     mixed = {name: "string" for name, kind in frame.dtypes.items() if str(kind) == "object"}
     with needing_extra("pandas"):
         return pl.from_pandas(frame.astype(mixed))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flowjury.flows.names import NAME_FORMATS, log_kind
-from flowjury.flows.reading import _UNFINISHED
+from flowjury.flows.sources import repeats_conn
 from flowjury.live.files import identity_of
 
 _DAY_FOLDER = re.compile(r"\d{4}-\d\d-\d\d")  # of Zeek's archive
@@ -58,7 +58,7 @@ class Places:
 
     def _is_wanted(self, path: Path) -> bool:
         if self._whole:
-            return not path.name.startswith(_UNFINISHED)
+            return not repeats_conn(path.name)
         return bool(self._related.fullmatch(path.name))
 
     def _is_recent(self, status: os.stat_result, since: float) -> bool:

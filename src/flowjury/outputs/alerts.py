@@ -8,9 +8,8 @@ import zlib
 from datetime import timedelta
 from typing import Any
 
-from flowjury.core.schema import PROTOCOLS
+from flowjury.core.schema import PROTOCOLS, real_port
 from flowjury.detection.incident import Incident
-from flowjury.outputs.wording import real_port
 
 ECS_VERSION = "9.4.0"
 # Signature ids from 1,000,000 to 1,999,999 are set aside for a site's own rules.

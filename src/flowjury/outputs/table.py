@@ -141,7 +141,7 @@ def _explanation(incident: Incident, layout: Layout) -> Iterator[str]:
             yield from layout.lines(f"- {name}: {text}", layout.margin, hang=2)
     to_copy = {
         "see it in Wireshark": incident.filter,
-        "find it in the log": incident.search,
+        "find it in a text log (set LOGS to its files)": incident.search,
         "mute it, in a --rules file": incident.mute,
     }
     for name, text in to_copy.items():

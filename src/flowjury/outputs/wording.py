@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from flowjury.core.schema import real_port
 from flowjury.core.wording import duration, number, size
 from flowjury.detection.incident import SEVERITIES, Incident, Peer, Reason
 
@@ -46,12 +47,6 @@ def period(first: datetime, last: datetime) -> str:
     if start == end:
         return f"{start} UTC"
     return f"{start} to {end[-5:] if first.date() == last.date() else end} UTC"
-
-
-def real_port(port: int | None, proto: str) -> int | None:
-    """None where the protocol has no ports: logs keep ICMP's type and code there, or else 0."""
-    filler = proto == "icmp" or (port == 0 and proto not in ("tcp", "udp", "sctp"))
-    return None if filler else port
 
 
 def endpoint(ip: str, port: int | None, proto: str) -> str:

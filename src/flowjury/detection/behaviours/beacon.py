@@ -69,7 +69,7 @@ class Beacon(Behaviour):
         # An old timer would have shown itself sooner. Hosts that take up a new peer together, or
         # a few that blur the same timer, are an outbreak and not a service.
         new = (col("unknown_for") > pl.max_horizontal(2 * col("period"), 1200)) & (twins == 1)
-        few = (col("users") <= view.survey.hosts / 8) & (col("jitter") >= 2 * self.jitter)
+        few = (col("users") <= view.survey.hosts / 4) & (col("jitter") >= 2.5 * self.jitter)
         outbreak = (
             (col("users") >= 3) & (col("timers") >= 0.8 * col("users")) & (new | blurred & few)
         )

@@ -8,6 +8,7 @@ from flowjury.activity import ports
 from flowjury.activity.cell import SERVICES
 from flowjury.core.wording import duration
 from flowjury.detection.behaviour import (
+    LOW,
     MEDIUM,
     Account,
     Behaviour,
@@ -26,57 +27,67 @@ _LOGIN_SERVICES = [SERVICES.index(name) + 1 for name in ("ssh", "rdp", "ftp")]
 
 @dataclass(frozen=True)
 class BruteForce(Behaviour):
-    attempts: float = 25  # answered, and most of them in one hour; a person mistypes a few times
+    attempts: float = 20  # answered, and most of them in one hour; a person mistypes a few times
     busy_attempts: float = 40  # for mail, files and databases, whose clients reconnect a lot
     bytes_per_attempt: float = 12_000  # a refused login carries no more than its handshake
     seconds_per_attempt: float = 60
+    sprayed_networks: float = 15  # outside, with a few short logins each
 
     kind = "brute-force"
     techniques = ("T1110",)
     identity = ("inbound", "port")
     rank = 4
-    needs = (25, 0, "flows")
+    needs = (20, 0, "flows")
 
     def find(self, view: View) -> pl.LazyFrame:
         login = ports.among(ports.LOGIN) | col("service").is_in(_LOGIN_SERVICES)
-        least = pl.when(login).then(self.attempts).otherwise(self.busy_attempts)
-        # A monitor or a scheduled job logs in on an exact timer, for as long as the log runs.
-        scheduled = on_a_timer & (col("period") >= 25) & (col("jitter") < 0.03) & (col("hours") > 3)
-        own_client = (
-            ~login
-            & ~col("inbound")
-            & (
-                (col("hours") > 6) & (col("unknown_for") < 1200)
-                | (col("size_spread") > 1)
-                | (col("users") > 2) & (col("peak") < 150)
-            )
-        )
-        guesses = view.frame.lazy().filter(
+        # A check that only reads the banner sends less than SSH's key exchange.
+        least_sent = pl.when(ports.among((22, 2222))).then(200).otherwise(0) * col("answered")
+        total = col("sent") + col("received")
+        short = view.frame.lazy().filter(
+            "unicast",
             ports.is_tcp,
             login | ports.among(ports.BUSY_LOGIN),
             ~col("folded"),
-            pl.min_horizontal("answered", 1.5 * col("peak")) >= least,
-            (col("sent") > 0).fill_null(True),
-            (col("sent") + col("received") <= self.bytes_per_attempt * col("answered")).fill_null(
-                True
-            ),
+            col("answered") > 0,
+            (col("sent") > least_sent).fill_null(True),
+            (total <= self.bytes_per_attempt * col("answered")).fill_null(True),
             (col("seconds") <= self.seconds_per_attempt * col("flows")).fill_null(True),
-            ~(scheduled | own_client).fill_null(False),
         )
+        least = pl.when(login).then(self.attempts).otherwise(self.busy_attempts)
+        hammered = pl.min_horizontal("answered", 1.5 * col("peak")) >= least
+        away = login & ~col("inbound") & ~col("peer_home")
+        sprayed = away & (col("net").filter(away).n_unique().over("host") >= self.sprayed_networks)
+        # A mail program, a monitor or an application logs in for as long as the log runs.
+        always = (col("span") >= 1800) & (col("span") >= 0.85 * col("watched"))
+        polls = on_a_timer & (col("period") >= 25) & (col("jitter") < 0.03) & (col("span") >= 1800)
+        shared = (col("users") > 2) & (col("peak") < 150)
+        client = ~login & (always | shared | (col("size_spread") > 1))
+        routine = (polls | client).fill_null(False) & ~sprayed
         found = gather(
-            guesses,
+            short.with_columns(routine=routine).filter(
+                hammered | sprayed,
+                ~col("routine") | login & col("inbound") | (col("flows") >= 10_000),
+            ),
             ["inbound", "port"],
             peers=col("peer").n_unique(),
             attempts=col("answered").sum(),
             peak=col("peak").max(),
+            routine=col("routine").all(),
+            certain=(login & ~col("inbound")).any(),
         )
-        strength = growth(col("attempts"), self.attempts, 2.5)
-        return found.with_columns(points=MEDIUM + strength * (1 - 0.5 * col("inbound")))
+        strength = growth(col("attempts"), self.attempts, 2.5) * (0.5 + 0.5 * col("certain"))
+        return found.with_columns(points=pl.when("routine").then(LOW).otherwise(MEDIUM + strength))
 
     def describe(self, found: Row) -> Account:
         peer = found["peer_text"] if found["peers"] == 1 else f"{found['peers']:,} addresses"
         logins = f"{found['attempts']:,} short {_NAMES.get(found['port'], found['service'])} logins"
         action = f"took {logins} from" if found["inbound"] else f"made {logins} to"
         return f"{action} {peer} in {duration(found['span'])}, as password guessing does", [
-            Reason("attempts in the busiest hour", found["peak"], "", f"under {self.attempts:g}"),
+            Reason(
+                "most attempts at one peer in an hour",
+                found["peak"],
+                "",
+                f"under {self.attempts:g}",
+            ),
         ]

@@ -33,16 +33,20 @@ class BulkUpload(Behaviour):
 
     def find(self, view: View) -> pl.LazyFrame:
         odd = (col("odd_port") > 0.5) & ports.is_tcp
+        # Pings carry a few dozen bytes, and whatever a tunnel puts in them is echoed back.
+        tunnel = (ports.is_icmp & (col("sent") > 200 * col("packets_out"))).fill_null(False)
         uploads = view.outbound.filter(
             col("answered") > 0,
-            col("sent") >= pl.when(odd).then(self.odd_port_bytes).otherwise(self.sent_bytes),
-            col("sent") >= self.ratio * col("received"),
+            col("sent")
+            >= pl.when(odd | tunnel).then(self.odd_port_bytes).otherwise(self.sent_bytes),
+            tunnel | (col("sent") >= self.ratio * col("received")),
         )
         return each(uploads).with_columns(
             points=LOW
             + growth(col("sent"), self.sent_bytes, 1.25)
             + 1.75 * odd_port * ports.is_tcp
-            + 1.5 * col("rare")
+            + 1.75 * tunnel
+            + 1.25 * col("rare")
             - 1.5 * col("popular")
         )
 

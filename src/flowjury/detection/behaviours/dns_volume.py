@@ -46,7 +46,7 @@ class DnsVolume(Behaviour):
             col("answered") > 2.5 * self.idle_queries + col("outside_flows")
         )
         heavy = dns.with_columns(asked=pl.len().over("host")).filter(
-            (hourly >= self.queries) | idle | long, col("asked") < self.servers
+            long | ((hourly >= self.queries) | idle) & (col("asked") < self.servers)
         )
         found = gather(
             heavy,

@@ -34,9 +34,12 @@ class Flood(Behaviour):
         answered = col("answered") * 2 > col("flows")
         # A service under steady load is busy every hour, and is used by others or lies at home.
         routine = answered & (
-            col("upkeep") | (col("hours") > 3) & (col("peer_home") | (col("users") > 1))
+            col("upkeep")
+            | ((col("hours") > 3) | (col("span") >= 0.85 * col("watched")) & (col("span") >= 300))
+            & (col("peer_home") | (col("users") > 1))
         )
         fast = col("rate") >= pl.when(answered).then(self.answered_rate).otherwise(self.rate)
+        fast |= ~answered & (col("peak") >= 12 * self.flows) & ~col("upkeep")
         floods = view.originated.filter(
             col("peak") >= self.flows * (1 + 2 * answered), fast, ~routine, ~col("folded")
         )

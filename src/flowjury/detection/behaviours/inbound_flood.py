@@ -76,7 +76,9 @@ class InboundFlood(Behaviour):
         # The sources that are listed are a fair sample, and show how long it took.
         middle = col("first").quantile(0.75) - col("first").quantile(0.25)
         seconds = (2 * middle / 1e6 + col("span").median()).over(*crowd, "port").clip(1, 3600)
-        flood = (
+        # A public time or name server answers a steady crowd all day.
+        served = ports.is_udp & (col("answered") > 0) & (col("rate") < self.rate)
+        flood = ~served & (
             col("folded")
             & (col("flows") >= self.flows)
             & (one_port | repeated)
@@ -92,10 +94,10 @@ class InboundFlood(Behaviour):
         )
 
     def describe(self, found: Row) -> Account:
-        source = found["peer_text"]
+        flood = f"{found['flows']:,} connections from {found['peer_text']}"
         if found["sources"] > 1:
-            source = f"about {found['sources']:,} sources, such as {source},"
-        flood = f"{found['flows']:,} connections from {source} on {found['service']}"
-        return f"was flooded with {flood}", [
+            sources = f"about {found['sources']:,} sources, such as {found['peer_text']},"
+            flood = f"at least {found['flows']:,} connections from {sources}"
+        return f"was flooded with {flood} on {found['service']}", [
             Reason("connections a second", found["rate"], "", f"under {self.rate:g}"),
         ]

@@ -35,7 +35,9 @@ class InboundProbes(Behaviour):
         return found.filter(col("flows") >= self.flows).with_columns(points=pl.lit(LOW))
 
     def describe(self, found: Row) -> Account:
-        sources = "at least " * found["estimated"] + counted(found["sources"], "outside address")
+        sources = "at least " * (found["estimated"] and found["sources"] > 1) + counted(
+            found["sources"], "outside address"
+        )
         return f"was probed {found['flows']:,} times by {sources}, and answered none of it", [
             Reason("unanswered probes", found["flows"], "", "thousands a day on a public address"),
         ]

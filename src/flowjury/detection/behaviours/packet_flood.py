@@ -18,8 +18,6 @@ from flowjury.detection.behaviour import (
 from flowjury.detection.incident import Reason
 from flowjury.detection.view import View
 
-packet_rate = col("packets_out") / pl.max_horizontal(col("seconds"), 1)
-
 
 @dataclass(frozen=True)
 class PacketFlood(Behaviour):
@@ -30,38 +28,50 @@ class PacketFlood(Behaviour):
 
     kind = "packet-flood"
     techniques = ("T1498.001",)
-    identity = ("peer",)
+    identity = ("target", "inbound")
     rank = 7
     needs = (1, 0, "packets_out")
 
-    def floods(self, channels: pl.LazyFrame) -> pl.LazyFrame:
-        unwanted = ports.is_icmp | (col("packets_in") <= self.reply_share * col("packets_out"))
-        # TCP that carries data one way is an upload whose other direction the sensor misses.
-        upload = ports.is_tcp & (col("sent") > 200 * col("packets_out")) & (col("failed") == 0)
-        return channels.filter(
-            col("packets_out") >= self.packets,
-            col("packets_out") >= 50 * col("flows"),
-            packet_rate >= pl.when("peer_home").then(self.internal_rate).otherwise(self.rate),
-            unwanted,
-            ~upload.fill_null(False),
-            ports.is_tcp | ports.is_udp | ports.is_icmp,  # a tunnel's two ways may be logged apart
-        )
-
     def find(self, view: View) -> pl.LazyFrame:
+        unwanted = ports.is_icmp | (col("packets_in") <= self.reply_share * col("packets_out"))
+        # Data one way over TCP or from the web is a transfer that the sensor sees half of.
+        transfer = ports.is_tcp & (col("sent") > 200 * col("packets_out")) & (col("failed") == 0)
+        transfer |= col("reply") & (ports.is_tcp | (col("source_port") == 443))
+        streams = view.frame.lazy().filter(
+            "unicast",
+            col("packets_out") >= 50 * col("flows"),
+            unwanted,
+            ~transfer.fill_null(False),
+            ports.is_tcp | ports.is_udp | ports.is_icmp,  # a tunnel's two ways may be logged apart
+            ~(ports.is_udp & ports.among(ports.ONE_WAY) & (col("peer_home") | col("inbound"))),
+        )
+        # Over all ports of a target, and over all the sources of a reflected flood.
+        elapsed = (col("last").max() - col("first").min()) / 1e6 + col("longest").max()
         found = gather(
-            self.floods(view.frame.lazy().filter("unicast", ~col("reply") | ~col("inbound"))),
-            ["peer", "inbound"],
+            streams.with_columns(target=pl.when(~col("inbound")).then("peer")),
+            ["target", "inbound"],
             packets=col("packets_out").sum(),
             replies=col("packets_in").sum(),
-            rate=packet_rate.max(),
+            peers=col("peer").n_unique() + (col("weight") - 1).sum(),
+            estimated=col("folded").any(),
+            internal=col("peer_home").any(),
+            rate=col("packets_out").sum()
+            / pl.min_horizontal(elapsed, col("seconds").sum()).clip(1),
+            timed=col("seconds").is_not_null().any(),
         )
-        points = MEDIUM + ~col("inbound") + growth(col("packets"), self.packets, 2)
-        return found.with_columns(points=points)
+        least = pl.when("internal").then(self.internal_rate).otherwise(self.rate)
+        return found.filter(
+            "timed", col("packets") >= self.packets, col("rate") >= least
+        ).with_columns(points=MEDIUM + ~col("inbound") + growth(col("packets"), self.packets, 2))
 
     def describe(self, found: Row) -> Account:
         verb = "was flooded by" if found["inbound"] else "flooded"
-        target = f"{found['peer_text']} on {found['service']}"
-        return f"{verb} {target} with {found['packets']:,} packets", [
+        peers = (
+            found["peer_text"]
+            if found["peers"] == 1
+            else "about " * found["estimated"] + f"{found['peers']:,} addresses"
+        )
+        return f"{verb} {peers} on {found['service']} with {found['packets']:,} packets", [
             Reason("packets a second", found["rate"], "", f"under {self.rate:g}"),
             share("packets in reply", found["replies"] or 0, found["packets"], "over 10%"),
         ]

@@ -7,6 +7,7 @@ import polars as pl
 from flowjury.activity import ports
 from flowjury.core.wording import duration
 from flowjury.detection.behaviour import (
+    LOW,
     MEDIUM,
     Account,
     Behaviour,
@@ -33,6 +34,7 @@ class PeerRotation(Behaviour):
     techniques = ("T1008", "T1568")
     identity = ()
     rank = 4
+    of_failures = True
     picture = "peers"
     habit = True
     needs = (12, 600, "flows")
@@ -46,6 +48,7 @@ class PeerRotation(Behaviour):
             ports.is_tcp | ports.is_udp,
             ~col("upkeep"),
             ~ports.among(ports.MAIL_TRANSFER),
+            (col("peer_hi") == 0) | (col("odd_port") > 0),  # or a broken IPv6 route would count
             col("failed") * 2 > col("flows"),
             # Where other hosts get answers from that network, it is a service having a bad day.
             (col("net_users") <= 1) | (col("odd_port") == 1),
@@ -60,11 +63,11 @@ class PeerRotation(Behaviour):
             .n_unique(),
             failed=col("failed").sum(),
         )
-        enough = (col("odd_nets") >= self.peers) | (col("nets") >= self.web_peers)
-        return found.filter(enough).with_columns(
-            points=MEDIUM
-            + growth(col("nets"), self.peers, 1.5)
-            + 0.5 * (col("odd_nets") >= self.peers)
+        # Blocked trackers fail too, so failures on the web alone stay low unless they are dogged.
+        dogged = col("odd_nets") >= self.peers
+        points = pl.when(dogged).then(MEDIUM + 0.5 + growth(col("nets"), self.peers, 1.5))
+        return found.filter(dogged | (col("nets") >= self.web_peers)).with_columns(
+            points=points.otherwise(LOW + growth(col("nets"), self.web_peers / 3, 1.5))
         )
 
     def describe(self, found: Row) -> Account:

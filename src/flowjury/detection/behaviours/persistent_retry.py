@@ -30,6 +30,7 @@ class PersistentRetry(Behaviour):
     kind = "persistent-retry"
     techniques = ("T1071", "T1008")
     rank = 3
+    of_failures = True
     picture = "intervals"
     habit = True
     needs = (8, 60, "flows")
@@ -57,7 +58,11 @@ class PersistentRetry(Behaviour):
 
     def describe(self, found: Row) -> Account:
         target = f"{found['peer_text']} on {found['service']}"
-        ending = "was never answered" if not found["answered"] else "mostly got no answer"
+        ending = "was never answered"
+        if found["answered"]:
+            ending = f"failed {found['failed'] / found['flows']:.0%} of the time"
+        elif found["refused"] > found["silent"]:
+            ending = "was refused"
         tries = f"{found['flows']:,} times in {duration(found['span'])}"
         return f"tried {target} {tries}, and {ending}", [
             share("attempts that failed", found["failed"], found["flows"], "under 10%"),

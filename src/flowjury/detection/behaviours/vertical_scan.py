@@ -31,6 +31,7 @@ class VerticalScan(Behaviour):
     techniques = ("T1046",)
     identity = ("peer_home",)
     rank = 6
+    of_failures = True
     picture = "ports"
     needs = (15, 0, "flows")
 
