@@ -20,7 +20,7 @@ VERSION = 1
 _HEADER = struct.Struct("<4sIQQ")  # magic, version, cells, folded cells
 _MAGIC = b"FJAC"
 _BLOCK = 4096  # cells inserted at a time, so that their slots stay in cache between two passes
-_FOLD_AFTER = 1 << 18  # new cells, at the least, between two rounds of folding
+_FOLD_AFTER = 1 << 19  # new cells, at the least, between two rounds of folding
 
 
 class Activity:
@@ -115,7 +115,7 @@ class Activity:
         needed = self._count + len(cells)
         if needed > len(self._cells):
             # Pages count as memory only once written, so room to spare costs nothing.
-            grown = np.empty(needed * (32 if needed < _FOLD_AFTER else 4), c.CELL)
+            grown = np.empty(needed * (32 if needed < _FOLD_AFTER // 2 else 4), c.CELL)
             grown[: self._count].view(np.uint8)[:] = self._cells[: self._count].view(np.uint8)
             self._cells = grown
         if 2 * needed > len(self._slots) or self._indexed != self._count:
@@ -131,7 +131,7 @@ class Activity:
     def _keep(self, stays: NDArray[np.bool_]) -> None:
         self._settled = self._count = _compact(self._cells, stays)
         if self._count != len(stays):
-            self._indexed = -1
+            self._indexed, self._slots = -1, empty_slots(0)
 
 
 @kernel

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from flowjury.api.calls import accounting, refuse_overwriting
+from flowjury.api.calls import accounting, refuse_overwriting, refuse_replacing_data
 from flowjury.api.examples import Examples, load_examples
 from flowjury.core.errors import FlowjuryError
 from flowjury.core.files import atomic_write
@@ -63,6 +63,7 @@ def evaluate(
     training = None if training is None else each_input(training)
     if report is not None:
         refuse_overwriting(report, [*inputs, *(training or ()), model, rules])
+        refuse_replacing_data(report, "report")
     load = partial(load_examples, label=label, rules=rules, home=home, timezone=timezone)
     with (
         atomic_write(report) if report is not None else nullcontext() as page,

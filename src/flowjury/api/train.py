@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from contextlib import nullcontext
 
-from flowjury.api.calls import accounting, refuse_overwriting
+from flowjury.api.calls import accounting, refuse_overwriting, refuse_replacing_data
 from flowjury.api.examples import load_examples
 from flowjury.core.files import atomic_write
 from flowjury.core.tally import Tally
@@ -54,6 +54,7 @@ def train(
     inputs = each_input(inputs)
     if output is not None:
         refuse_overwriting(output, [*inputs, rules])
+        refuse_replacing_data(output, "model")
     with atomic_write(output) if output is not None else nullcontext() as file:
         with accounting(tally) as account:
             examples = load_examples(

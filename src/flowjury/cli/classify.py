@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter
-
+from flowjury.cli.options import Inputs, Output
 from flowjury.cli.terminal import progress, say
 from flowjury.core.tally import Tally
 
 
 def classify(
-    inputs: Annotated[list[str], Parameter(name="INPUT", allow_leading_hyphen=True)],
+    inputs: Inputs,
     /,
     *,
     model: Path,
-    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    output: Output,
     explain: bool = False,
     home: list[str] | None = None,
     timezone: str = "UTC",

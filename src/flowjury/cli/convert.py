@@ -1,19 +1,15 @@
 """flowjury convert"""
 
-from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
-
+from flowjury.cli.options import Inputs, Output
 from flowjury.cli.terminal import progress, say
 from flowjury.core.tally import Tally
 
 
 def convert(
-    inputs: Annotated[list[str], Parameter(name="INPUT", allow_leading_hyphen=True)],
+    inputs: Inputs,
     /,
     *,
-    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    output: Output,
     timezone: str = "UTC",
 ) -> None:
     """Write flows as CSV, JSONL, Parquet or a Zeek log.

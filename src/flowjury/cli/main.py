@@ -78,12 +78,8 @@ def main(arguments: list[str]) -> int:
 def run() -> None:
     # A polite kill unwinds like Ctrl-C, so that it leaves no half-written file either.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # OpenBLAS's idle threads otherwise spin for a while on the cores that the reader needs.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     logging.basicConfig(format="%(message)s", handlers=[Say()])
     logging.getLogger("flowjury").setLevel(logging.INFO)
-    # Importing and listing incidents make many objects and almost no cycles.
-    gc.set_threshold(200_000, 50, 100)
     status = main(sys.argv[1:])
     gc.freeze()  # or the interpreter would search them all once more as it exits
     sys.exit(status)

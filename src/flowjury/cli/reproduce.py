@@ -1,19 +1,17 @@
 """flowjury reproduce"""
 
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import Parameter
-
+from flowjury.cli.options import Inputs, Output
 from flowjury.cli.terminal import say
 
 
 def reproduce(
     study: Literal["kpca-knn", "voting"],
-    inputs: Annotated[list[str], Parameter(name="INPUT", allow_leading_hyphen=True)],
+    inputs: Inputs,
     /,
     *,
-    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    output: Output,
     repeats: int | None = None,
     seed: int = 0,
     workers: int | None = None,

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from flowjury.cli.options import Inputs, Output
 from flowjury.cli.terminal import progress, say
 from flowjury.core.tally import Tally
 
@@ -12,10 +13,10 @@ _NEIGHBOURS = Parameter(group="For pca-knn and kpca-knn")
 
 
 def train(
-    inputs: Annotated[list[str], Parameter(name="INPUT", allow_leading_hyphen=True)],
+    inputs: Inputs,
     /,
     *,
-    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    output: Output,
     method: str = "jury",
     unit: Literal["flow", "channel", "table"] | None = None,
     label: str | None = None,

@@ -73,18 +73,21 @@ def _match(hi: Halves, lo: Halves, patterns: Halves, inside: NDArray[np.bool_]) 
 
 
 @kernel(inline="always")
-def _dotted_quad(text: NDArray[np.uint8], start: int, end: int) -> int:
-    """The value of a.b.c.d, or -1."""
+def _dotted_quad(text: NDArray[np.uint8], start: int) -> tuple[int, int]:
+    """The value of a.b.c.d up to the next zero byte, or -1, and where that byte is."""
     value = part = digits = dots = 0
-    for at in range(start, end):
-        digit = int(text[at]) - 48
-        if 0 <= digit <= 9 and digits < 3:
-            part, digits = part * 10 + digit, digits + 1
-        elif text[at] == _DOT and digits and part < 256 and dots < 3:
-            value, part, digits, dots = value << 8 | part, 0, 0, dots + 1
-        else:
-            return -1
-    return value << 8 | part if dots == 3 and digits and part < 256 else -1
+    at, sound = start, True
+    # Dots and digits come in no pattern that a branch could predict, so there is none here.
+    while text[np.uint64(at)]:
+        digit, dot = int(text[np.uint64(at)]) - 48, text[np.uint64(at)] == _DOT
+        sound &= (dot & (digits > 0)) | ((digit >= 0) & (digit <= 9) & (digits < 3))
+        value = value << 8 | part if dot else value
+        part = 0 if dot else part * 10 + digit
+        digits = 0 if dot else digits + 1
+        sound &= part < 256
+        dots += dot
+        at += 1
+    return (value << 8 | part if sound and dots == 3 and digits else -1), at
 
 
 @kernel
@@ -107,7 +110,7 @@ def _hextets(text: NDArray[np.uint8], start: int, end: int, groups: NDArray[np.i
         if at == first or count == 8:
             return False
         if at < end and text[at] == _DOT:
-            quad = _dotted_quad(text, first, end)
+            quad, _ = _dotted_quad(text, first)
             if quad < 0 or count > 6:
                 return False
             groups[count], groups[count + 1] = quad >> 16, quad & 0xFFFF
@@ -134,10 +137,8 @@ def _parse_all(text: NDArray[np.uint8], halves: Halves, valid: NDArray[np.bool_]
     groups = np.zeros(8, np.int64)
     start = 0
     for row in range(len(valid)):
-        end = start
-        while text[end]:
-            end += 1
-        quad = _dotted_quad(text, start, end)
+        quad, end = _dotted_quad(text, start)
+
         if quad >= 0:
             halves[1, row], valid[row] = IPV4_PREFIX | quad, True
         elif _hextets(text, start, end, groups):

@@ -20,6 +20,10 @@ MOST_PER_KIND = 25  # findings kept for one host; a botnet's hundredth peer tell
 _TIES = ("first", "peer", "port", "proto", "folded", "inbound", "peer_home", "sent")
 
 
+# Sharing a filter between behaviours would copy every column that any of them reads.
+_APART = pl.QueryOptFlags(comm_subplan_elim=False)
+
+
 def find_all(
     behaviours: Sequence[Behaviour],
     view: View,
@@ -31,7 +35,9 @@ def find_all(
     return [
         finding
         for behaviour, found in zip(
-            behaviours, pl.collect_all(queries, engine="in-memory"), strict=True
+            behaviours,
+            pl.collect_all(queries, engine="in-memory", optimizations=_APART),
+            strict=True,
         )
         if len(found)
         for finding in _findings(behaviour, found, channels, most)

@@ -67,6 +67,8 @@ class View:
                 outside_flows=(col("flows") * (outbound & ~col("upkeep"))).sum().over("host"),
                 unknown_for=(col("known_since") - arrived).fill_null(0) / 1e6,
             )
+            .drop("known_since", "a_user")
+            .with_columns(col("span", "watched", "unknown_for").cast(pl.Float32))
             .collect(engine="in-memory")
         )
         return cls(frame, survey)

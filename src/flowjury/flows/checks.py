@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Collection
 
+import numpy as np
 import polars as pl
 
 from flowjury.core.addresses import address_text, parse_addresses
@@ -104,15 +105,16 @@ def with_addresses(frame: pl.DataFrame, side: str, ledger: Ledger) -> pl.DataFra
     if not valid.all():
         text = text.str.strip_chars().str.replace(r"^\[(.*)\]$|%.*$", "$1")
         hi, lo, valid = parse_addresses(text)
-    numbers = pl.Series(f"{side}_hi", hi), pl.Series(f"{side}_lo", lo)
-    frame = frame.with_columns(text, *numbers)
-    if not valid.all():
-        frame = ledger.drop(frame, pl.Series(~valid), "unreadable address")
-    if hi.any():
+    if len(six := np.flatnonzero(hi)):
         # One host has one spelling: Suricata, for one, writes every zero.
-        six = frame.select(text.name, *(each.name for each in numbers)).filter(pl.nth(1) != 0)
-        odd = six.filter(pl.first().str.contains(_ODD_IPV6)).unique().rows()
+        spelt = text.gather(six)
+        distinct = spelt.arg_unique()
+        odd = six[
+            distinct.filter(spelt.gather(distinct).str.contains(_ODD_IPV6)).to_numpy()
+        ].tolist()
         if odd:
-            usual = {old: address_text(high, low) for old, high, low in odd}
-            frame = frame.with_columns(pl.col(text.name).replace(usual))
-    return frame
+            text = text.replace(
+                {text[row]: address_text(int(hi[row]), int(lo[row])) for row in odd}
+            )
+    frame = frame.with_columns(text, pl.Series(f"{side}_hi", hi), pl.Series(f"{side}_lo", lo))
+    return frame if valid.all() else ledger.drop(frame, pl.Series(~valid), "unreadable address")

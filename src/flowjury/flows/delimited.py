@@ -99,7 +99,8 @@ def _read(
         null_values=layout.unset,
         truncate_ragged_lines=True,
     )
-    return rows.select(**{name: pl.col(str(at)) for name, at in places.items()}).collect()
+    cells = rows.select(**{name: pl.col(str(at)) for name, at in places.items()})
+    return cells.collect(engine="in-memory")
 
 
 def read_with_care(

@@ -12,6 +12,7 @@ import polars as pl
 from flowjury.activity import ports
 from flowjury.core.wording import duration
 from flowjury.detection.behaviour import (
+    MEDIUM,
     SUPPORT,
     Account,
     Behaviour,
@@ -89,6 +90,11 @@ class Beacon(Behaviour):
             - 1.0 * ((mirrored | neighbours) & (col("odd_port") < 1))
             - 1.5 * heavy
             - 1.0 * ports.is_icmp,
+        ).with_columns(
+            # A lone sensor reporting to its maker has every mark but these two.
+            points=pl.when(col("blurred") | (col("odd_port") > 0))
+            .then("points")
+            .otherwise(col("points").clip(upper_bound=MEDIUM + 0.4))
         )
 
     def describe(self, found: Row) -> Account:

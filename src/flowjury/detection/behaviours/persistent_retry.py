@@ -46,7 +46,9 @@ class PersistentRetry(Behaviour):
             ~col("upkeep"),
         )
         outside = ~col("peer_home")
-        new = (col("unknown_for") > 1200) & (col("failed") >= 5 * self.failures)
+        new = (col("unknown_for") > pl.max_horizontal(3 * col("period"), 300)) & (
+            col("failed") >= 5 * self.failures
+        )
         return each(retries).with_columns(
             points=1.75
             + 1.5 * odd_port * outside
