@@ -1,5 +1,6 @@
 """The incident: what the detector tells its user."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -50,8 +51,8 @@ class Picture:
     style: Literal["bars", "points"]
     x_label: str
     y_label: str
-    x: list[float]
-    y: list[float]
+    x: Sequence[float]
+    y: Sequence[float]
 
 
 @dataclass(frozen=True)

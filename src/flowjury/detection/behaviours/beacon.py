@@ -103,7 +103,7 @@ class Beacon(Behaviour):
         reasons = [share("calls on schedule", found["steadiness"], 1, "under 50%")]
         if found["blurred"]:
             reasons.append(share("jitter in the timer", found["jitter"], 1, "none"))
-        if found["sent"] is not None:
-            reasons.append(Reason("sent per call", found["sent"] / found["flows"], "bytes", ""))
+        if found["typical_reply"] is not None:
+            reasons.append(Reason("typical answer", round(found["typical_reply"]), "bytes", ""))
         summary = f"called {target} {pace} for {duration(found['span'])}, and got answers"
         return summary, reasons + circumstances(found)

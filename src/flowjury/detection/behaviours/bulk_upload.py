@@ -52,6 +52,7 @@ class BulkUpload(Behaviour):
 
     def describe(self, found: Row) -> Account:
         return f"sent {size(found['sent'])} to {found['peer_text']} on {found['service']}", [
-            Reason("received in return", found["received"], "bytes", "more than was sent"),
+            Reason("sent", found["sent"], "bytes", "less than is received"),
+            Reason("received in return", found["received"] or 0, "bytes", ""),
             *circumstances(found),
         ]
