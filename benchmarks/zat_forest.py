@@ -3,7 +3,10 @@
 It reads only the columns that it uses, and fits on 10,000 rows, which takes a few milliseconds.
 """
 
+import gzip
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +22,11 @@ COLUMNS = ["id.orig_h", "id.resp_p", "proto", "duration", "conn_state", "label",
 def read(path: Path) -> pd.DataFrame:
     if path.is_dir():
         return pd.concat(read(file) for file in sorted(path.iterdir()))
+    if path.suffix == ".gz":  # zat reads only plain files
+        with tempfile.NamedTemporaryFile() as plain, gzip.open(path) as packed:
+            shutil.copyfileobj(packed, plain, 1 << 20)
+            plain.flush()
+            return read(Path(plain.name))
     if path.suffix == ".json":
         return JSONLogToDataFrame().create_dataframe(str(path))
     return LogToDataFrame().create_dataframe(str(path), usecols=list(COLUMNS))

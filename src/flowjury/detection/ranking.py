@@ -14,7 +14,9 @@ CORROBORATION = 1.0  # points when the host also does something else that is med
 # host that the behaviours miss, so it ranks incidents and never makes a low one medium.
 JURY = 0.5
 FAINT = 2.3  # up to here a finding is as likely ordinary on an infected host as on any other
+STRONG = 4.0  # what a case needs of its own before the rest can make it high
 FAMILIAR = 2.0  # points off for channels that the baseline knows
+_JUST_UNDER = 0.1
 
 
 @dataclass
@@ -27,7 +29,6 @@ class Finding:
     inbound: bool
     one_peer: bool  # all its channels share it
     one_port: bool
-
     votes: dict[str, float] = field(default_factory=dict)  # of the bundled jury
     convicted: bool = False  # by that jury
     familiar: bool = False
@@ -53,13 +54,14 @@ class Case:
     @property
     def points(self) -> float:
         points = self.own_points + CORROBORATION * self.corroborated
-        if self.lead.convicted and points >= LOW:
-            points = (
-                points + JURY if points >= MEDIUM else max(points, min(points + JURY, MEDIUM - 0.1))
-            )
+        if self.lead.convicted and points >= MEDIUM:
+            points += JURY
+        elif self.lead.convicted and points >= LOW:
+            points = max(points, min(points + JURY, MEDIUM - _JUST_UNDER))
         # An infected host still calls its vendor, so company cannot make a middling case high.
-        ceiling = HIGH - 0.1 if self.own_points < MEDIUM + 1 else self.lead.ceiling
-        return min(points, ceiling, self.lead.ceiling)
+        if self.own_points < STRONG:
+            points = min(points, HIGH - _JUST_UNDER)
+        return min(points, self.lead.ceiling)
 
     @property
     def severity(self) -> Severity:
@@ -81,7 +83,6 @@ def rank(findings: Iterable[Finding]) -> list[Case]:
     cases = [case for case in cases if case.points >= LOW]
     for case in cases:
         others = serious - {case.lead.behaviour.kind}
-
         case.corroborated = bool(others) and not case.lead.inbound and case.own_points > FAINT
     cases.sort(key=lambda case: (-case.points, *_order(case.lead)))
     return _fewest(cases)
@@ -104,6 +105,7 @@ def _cases(findings: Iterable[Finding]) -> list[Case]:
     )
     for finding in by_authority:
         claims = [owners[channel] for channel in finding.ids if channel in owners]
+        # A model flags channels all over a host; it supports the case that has its busiest.
         wide = finding.behaviour.rank == 0 and finding.ids[0] in owners and not finding.inbound
         if 2 * len(claims) > len(finding.ids) or wide:
             cases[claims[0]].agreeing.append(finding)

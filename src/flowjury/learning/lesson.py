@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from flowjury.learning.weighted_rows import by_priority
 from flowjury.metrics.splits import assign_folds
 from flowjury.scoring.distinct import distinct_rows
 from flowjury.scoring.part import Matrix
@@ -73,19 +74,20 @@ class Lesson:
         """At most about `limit` distinct rows, whose weights still add up to the whole.
 
         Only the largest attack types are thinned, and a row's chance of staying grows with its
-        count (priority sampling, Duffield, Lund and Thorup, 2007).
+        count.
         """
         cells, _, counts = distinct_rows(np.column_stack([self.rows, self.classes, self.types]))
         weights = counts.astype(np.float64)
         if limit is not None and len(cells) > limit:
-            priority = weights / (1 - np.random.default_rng(self.seed).random(len(cells)))
+            draws = np.random.default_rng(self.seed).random(len(cells))
             types = cells[:, -1].astype(np.intp)
             sizes = np.bincount(types)
             share = _fair_share(sizes, limit)
             for code in np.flatnonzero(sizes > share):
                 own = np.flatnonzero(types == code)
-                bar = np.partition(priority[own], -share - 1)[-share - 1]
-                weights[own] = np.where(priority[own] > bar, np.maximum(weights[own], bar), 0)
+                chosen, kept = by_priority(weights[own], draws[own], share)
+                weights[own] = 0
+                weights[own[chosen]] = kept
             cells, weights = cells[weights > 0], weights[weights > 0]
         rows = np.ascontiguousarray(cells[:, :-2])
         return Sample(rows, cells[:, -2].astype(np.intp), weights, self.n_classes)

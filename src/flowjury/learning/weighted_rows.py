@@ -49,13 +49,15 @@ def merge_rows(
 def sample_rows(
     weights: Matrix, size: int, random: np.random.RandomState
 ) -> tuple[NDArray[np.intp], Matrix]:
-    """Choose `size` rows, with new weights that estimate any weighted sum without bias.
-
-    This is priority sampling (Duffield, Lund and Thorup, 2007): heavy rows are sure to be kept.
-    """
+    """Choose `size` rows, with new weights that estimate any weighted sum without bias."""
     if len(weights) <= size:
         return np.arange(len(weights)), weights
-    priority = weights / (1 - random.random_sample(len(weights)))
+    return by_priority(weights, random.random_sample(len(weights)), size)
+
+
+def by_priority(weights: Matrix, draws: Matrix, size: int) -> tuple[NDArray[np.intp], Matrix]:
+    """Priority sampling (Duffield, Lund and Thorup, 2007): heavy rows are sure to be kept."""
+    priority = weights / (1 - draws)
     order = np.argsort(-priority)
     chosen = np.sort(order[:size])
     return chosen, np.maximum(weights[chosen], priority[order[size]])

@@ -74,28 +74,26 @@ class Beacon(Behaviour):
         outbreak = (
             (col("users") >= 3) & (col("timers") >= 0.8 * col("users")) & (new | blurred & few)
         )
-        return timers.with_columns(
-            blurred=blurred,
-            points=SUPPORT
+        alone = pl.max_horizontal(
+            1.6 * col("rare") * view.timer_rarity * uniform,
+            0.75 * (preoccupied & sustained & (col("users") <= 1)),
+        )
+        points = (
+            SUPPORT
             + 0.5 * sustained * uniform
             + 2.25 * odd_port
             + 1.5 * blurred * uniform
             + 1.5 * fast * uniform * (0.5 + 0.5 * brief)
-            + pl.max_horizontal(
-                1.6 * col("rare") * view.timer_rarity * uniform,
-                0.75 * (preoccupied & sustained & (col("users") <= 1)),
-            )
+            + alone
             + new * (0.5 * col("rare") + 1.5 * outbreak * sustained)
             - 1.5 * col("popular") * ~outbreak * (1 - 0.8 * col("odd_port"))
             - 1.0 * ((mirrored | neighbours) & (col("odd_port") < 1))
             - 1.5 * heavy
-            - 1.0 * ports.is_icmp,
-        ).with_columns(
-            # A lone sensor reporting to its maker has every mark but these two.
-            points=pl.when(col("blurred") | (col("odd_port") > 0))
-            .then("points")
-            .otherwise(col("points").clip(upper_bound=MEDIUM + 0.4))
+            - 1.0 * ports.is_icmp
         )
+        # A lone sensor that reports to its maker has every mark but these two.
+        most = pl.when(~blurred & (col("odd_port") == 0)).then(MEDIUM + 0.4)
+        return timers.with_columns(blurred=blurred, points=pl.min_horizontal(points, most))
 
     def describe(self, found: Row) -> Account:
         target = f"{found['peer_text']} on {found['service']}"
