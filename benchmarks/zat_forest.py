@@ -35,7 +35,8 @@ def read(path: Path) -> pd.DataFrame:
 def flagged_hosts(log: pd.DataFrame) -> pd.Series:
     columns = [log[name].to_numpy("float32", na_value=0) for name in (*COUNTS, "id.resp_p")]
     columns += [log[name].astype("category").cat.codes for name in ("proto", "conn_state")]
-    columns.append(log["duration"].dt.total_seconds().fillna(0))
+    lasted = log["duration"]  # plain seconds from JSON
+    columns.append((lasted.dt.total_seconds() if lasted.dtype.kind == "m" else lasted).fillna(0))
     rows = np.column_stack([np.asarray(column, "float32") for column in columns])
     lesson = slice(None, None, len(rows) // 10_000 + 1)
     forest = RandomForestClassifier(25, n_jobs=-1, random_state=0)
