@@ -372,3 +372,8 @@ def test_replying_to_a_listed_scanner_is_low_and_a_listed_originator_is_high(tmp
     reset = flows([1], src_port=443, port=51000, ending=IGNORED | {"state": "OTH"})
     assert [i.severity for i in detect(reset, rules=rules)] == ["low"]
     assert [i.severity for i in detect(flows([1], PEER, "192.0.2.4"), rules=rules)] == ["high"]
+
+
+def test_a_scan_does_not_make_its_hosts_ordinary_timer_an_incident():
+    timer, scan = flows(every(100, 8)), ATTACKS["horizontal-scan"]
+    assert [i.kind for i in serious(browsing(), timer, scan)] == ["horizontal-scan"]

@@ -36,6 +36,8 @@ class Behaviour(ABC):
     habit: ClassVar[bool] = False
     # Whether it goes by failures. Two such kinds on the same channels are one piece of evidence.
     of_failures: ClassVar[bool] = False
+    # Whether most hosts show it, infected or not. Then no other incident lifts it out of low.
+    everyday: ClassVar[bool] = False
     picture: ClassVar[Literal["intervals", "peers", "ports"] | None] = None
     # The least that a log must hold for this check to say anything: flows, seconds, a column.
     needs: ClassVar[tuple[int, int, str]] = (1, 0, "flows")

@@ -13,7 +13,7 @@ CORROBORATION = 1.0  # points when the host also does something else that is med
 # Points when the bundled jury votes for attack. On captures left out of its training it finds no
 # host that the behaviours miss, so it ranks incidents and never makes a low one medium.
 JURY = 0.5
-FAINT = 2.3  # up to here a finding is as likely ordinary on an infected host as on any other
+FAINT = 2.3  # below this a finding is as likely ordinary on an infected host as on any other
 STRONG = 4.0  # what a case needs of its own before the rest can make it high
 FAMILIAR = 2.0  # points off for channels that the baseline knows
 _JUST_UNDER = 0.1
@@ -83,7 +83,8 @@ def rank(findings: Iterable[Finding]) -> list[Case]:
     cases = [case for case in cases if case.points >= LOW]
     for case in cases:
         others = serious - {case.lead.behaviour.kind}
-        case.corroborated = bool(others) and not case.lead.inbound and case.own_points > FAINT
+        least = MEDIUM if case.lead.behaviour.everyday else FAINT
+        case.corroborated = bool(others) and not case.lead.inbound and case.own_points >= least
     cases.sort(key=lambda case: (-case.points, *_order(case.lead)))
     return _fewest(cases)
 

@@ -33,7 +33,7 @@ class Beacon(Behaviour):
     intervals: float = 8  # even ones in a row, which chance gives about once in a hundred
     steadiness: float = 0.85  # the share of intervals near the median; random events give 0.44
     seconds: float = 300  # a batch of downloads is regular too, but soon over
-    jitter: float = 0.03  # the clock and the network blur an honest timer by less
+    jitter: float = 0.04  # the clock and the network blur an honest timer by less
     fast_period: float = 60  # seconds; software that needs news sooner holds a connection open
     reply_bytes: float = 50_000  # per call; more is a download
 
@@ -41,7 +41,7 @@ class Beacon(Behaviour):
     techniques = ("T1071", "T1029")
     rank = 2
     picture = "intervals"
-    habit = True
+    habit = everyday = True
     needs = (9, 300, "flows")
 
     def find(self, view: View) -> pl.LazyFrame:
@@ -70,7 +70,7 @@ class Beacon(Behaviour):
         # An old timer would have shown itself sooner. Hosts that take up a new peer together, or
         # a few that blur the same timer, are an outbreak and not a service.
         new = (col("unknown_for") > pl.max_horizontal(2 * col("period"), 1200)) & (twins == 1)
-        few = (col("users") <= view.survey.hosts / 4) & (col("jitter") >= 2.5 * self.jitter)
+        few = (col("users") <= view.survey.hosts / 4) & (col("jitter") >= 2 * self.jitter)
         outbreak = (
             (col("users") >= 3) & (col("timers") >= 0.8 * col("users")) & (new | blurred & few)
         )

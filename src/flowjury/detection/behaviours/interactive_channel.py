@@ -31,7 +31,7 @@ class InteractiveChannel(Behaviour):
 
     kind = "interactive-channel"
     techniques = ("T1219", "T1571")
-    habit = True
+    habit = everyday = True
     needs = (1, 0, "longest")
 
     def find(self, view: View) -> pl.LazyFrame:
