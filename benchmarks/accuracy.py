@@ -85,7 +85,7 @@ def baselines() -> None:
 
 
 if __name__ == "__main__":
-    first_seed = int(sys.argv[1]) if len(sys.argv) > 1 else 5000
+    first_seed = int(sys.argv[1]) if len(sys.argv) > 1 else 7000
     baselines()
     clean_days(first_seed)
     simulated_attacks(first_seed)

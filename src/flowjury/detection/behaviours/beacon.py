@@ -63,8 +63,9 @@ class Beacon(Behaviour):
         # Fully at the fast period, and not at all from five times it, where honest timers crowd.
         fast = sustained * (1 - (col("period") / (1.1 * self.fast_period)).log(4.5)).clip(0, 1)
         brief = (col("seconds") * 2 < col("flows") * col("period")).fill_null(True)
-        # One service behind several addresses: the host keeps the same time with each of them.
-        twins = pl.len().over("host", "port", col("period").log(1.1).round())
+        # One service behind several addresses: the same timer and the same answers at each of them.
+        alike = col("period").log(1.1).round(), col("typical_reply").log1p().round()
+        twins = pl.len().over("host", "port", *alike)
         mirrored = twins > 2
         neighbours = pl.len().over("host", "net") > 1
         # An old timer would have shown itself sooner. Hosts that take up a new peer together, or

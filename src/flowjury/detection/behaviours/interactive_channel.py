@@ -58,7 +58,7 @@ class InteractiveChannel(Behaviour):
             + 0.5 * ((col("longest") >= 6 * self.seconds) | typed)
             + 2.5 * odd_port
             + 0.45 * reverse
-            + col("rare") * view.timer_rarity * (0.4 + 0.4 * typed + 0.9 * (reverse & typed))
+            + col("rare") * view.timer_rarity * (0.4 + 0.4 * typed + 1.2 * (reverse & typed))
             - col("popular") * (1 - 0.8 * col("odd_port"))
         )
 
