@@ -1,6 +1,6 @@
 """Feeds damaged models to the parser, and uses those that it accepts.
 
-    NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=/tmp/checked python tests/scoring/fuzz_model.py COUNT SEED
+    NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(mktemp -d) python tests/scoring/fuzz_model.py COUNT SEED
 
 Most are sealed again after the damage, so that they reach the checks behind the checksum.
 """
