@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flowjury.core.addresses import IPV4_PREFIX, address_text, in_network, parse_addresses
+from flowjury.core.addresses import IPV4_PREFIX, address_text, in_networks, parse_addresses
 
 
 def parse(*texts):
@@ -55,4 +55,4 @@ def test_membership_matches_the_standard_library(address, base, prefix):
     assert address_text(int(hi[0]), int(lo[0])) == str(address)
     for anchor in (address, base) if base.version == address.version else (address,):
         network = ip_network((anchor, prefix * anchor.max_prefixlen // 32), strict=False)
-        assert in_network(hi, lo, network)[0] == (address in network)
+        assert in_networks(hi, lo, [network])[0] == (address in network)

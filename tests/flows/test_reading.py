@@ -26,7 +26,7 @@ from flowjury.flows.lines import Lines
 from flowjury.flows.opening import zstd
 from flowjury.flows.parser import TextReader
 from flowjury.flows.ranges import HeaderChangedError, RangeReader, shared_state
-from flowjury.flows.reading import holds_flows, read_batches, read_stream
+from flowjury.flows.reading import holds_flows, read_batches
 from flowjury.flows.sources import Source
 from tests.flows.samples import SAMPLES, flows, nfdump, zeek, zeek_json
 
@@ -145,9 +145,7 @@ def test_any_byte_ranges_give_each_row_once(name, tally, save):
     parts = [
         batch for span in pairwise(cuts) for batch in RangeReader(source, state, span, tally).read()
     ]
-    assert_frame_equal(
-        pl.concat(parts), pl.concat(read_stream(io.BytesIO(data), "log", tally=whole))
-    )
+    assert_frame_equal(pl.concat(parts), pl.concat(read_batches(source, tally=whole)))
     assert (tally.rows, tally.formats, tally.skipped) == (whole.rows, whole.formats, {})
 
 
@@ -184,9 +182,10 @@ def test_flows_continue_across_captures_in_time_order(save, tally, tmp_path):
     assert holds_flows(tmp_path)
 
 
-def test_a_capture_from_a_stream_that_is_cut(tally):
+def test_a_capture_from_a_stream_that_is_cut(tally, save):
     packed = gzip.compress(PCAP + datagram(1000))[:-8]
-    assert len(pl.concat(read_stream(io.BytesIO(packed), "pipe", tally=tally))) == 1
+    pipe = Source("pipe", save(packed))  # of no known size, so it is read as it comes
+    assert len(pl.concat(read_batches(pipe, tally=tally))) == 1
     assert "cut short" in tally.notes[0]
 
 

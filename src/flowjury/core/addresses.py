@@ -48,10 +48,6 @@ def address_texts(frame: pl.DataFrame, end: str) -> pl.Series:
     return halves.join(distinct.with_columns(texts), ["hi", "lo"], maintain_order="left")[end]
 
 
-def in_network(hi: Halves, lo: Halves, network: Network) -> NDArray[np.bool_]:
-    return in_networks(hi, lo, [network])
-
-
 def in_networks(hi: Halves, lo: Halves, networks: Iterable[Network]) -> NDArray[np.bool_]:
     """Which addresses lie in any of a few networks."""
     patterns = []

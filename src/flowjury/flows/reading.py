@@ -46,20 +46,6 @@ def read_batches(
     return ahead(_some(run.read_all(sources), run, sources))
 
 
-def read_stream(
-    stream: IO[bytes],
-    name: str,
-    *,
-    tally: Tally,
-    timezone: str = "UTC",
-    columns: Collection[str] | None = None,
-) -> Batches:
-    """The batches of one open input of any format. It may hold no rows."""
-    run = Run(tally, timezone, columns)
-    yield from run.read(stream, Source(name))
-    yield from run.finish()
-
-
 def holds_flows(inputs: Inputs) -> bool:
     """False if the inputs are tables without addresses or times, going by their first lines.
 
