@@ -16,7 +16,7 @@ from flowjury.core.wording import counted
 from flowjury.detection.behaviour import LOW, MEDIUM
 from flowjury.detection.coverage import Coverage
 from flowjury.detection.findings import apply_allow_rules, find_all
-from flowjury.detection.incident import Incident
+from flowjury.detection.incident import Incident, worst_first
 from flowjury.detection.ranking import Case, Finding, rank
 from flowjury.detection.settings import Settings
 from flowjury.detection.survey import Survey
@@ -38,7 +38,7 @@ class Judgement:
 
     def __add__(self, other: "Judgement") -> "Judgement":
         return Judgement(
-            _worst_first(self.incidents + other.incidents),
+            worst_first(self.incidents + other.incidents),
             self.coverage + other.coverage,
             self.suppressed + other.suppressed,
             self.hits + other.hits,
@@ -113,7 +113,7 @@ def judge(channels: Channels, survey: Survey, settings: Settings) -> Judgement:
     standing, hidden, hits = apply_allow_rules(found, view, settings.rules.allow)
     incidents = incidents_of(cases_of(standing, view, settings), channels, view.frame)
     suppressed = len(cases_of(hidden, view, settings))
-    return Judgement(_worst_first(incidents), Coverage.of(channels), suppressed, hits)
+    return Judgement(worst_first(incidents), Coverage.of(channels), suppressed, hits)
 
 
 def view_of(channels: Channels, survey: Survey, settings: Settings) -> View:
@@ -146,7 +146,3 @@ def cases_of(findings: list[Finding], view: View, settings: Settings) -> list[Ca
     findings = sorted(findings, key=lambda finding: finding.row["host"])
     by_host = groupby(findings, lambda finding: finding.row["host"])
     return [case for _, own in by_host for case in rank(own)]
-
-
-def _worst_first(incidents: list[Incident]) -> list[Incident]:
-    return sorted(incidents, key=lambda incident: (-incident.score, -incident.flows, incident.id))

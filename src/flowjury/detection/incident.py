@@ -1,6 +1,6 @@
 """The incident: what the detector tells its user."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -107,6 +107,13 @@ class Incident:
             "picture": data["picture"] and Picture(**data["picture"]),
         }
         return cls(**data | parsed)
+
+
+def worst_first(incidents: Iterable[Incident]) -> list[Incident]:
+    """The one order in which incidents are shown. Every tie is broken."""
+    return sorted(
+        incidents, key=lambda one: (-SEVERITIES.index(one.severity), -one.score, -one.flows, one.id)
+    )
 
 
 def _iso(time: datetime) -> str:
