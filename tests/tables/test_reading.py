@@ -40,6 +40,8 @@ SAVED = {
     "commas for thousands": (HEADER + ROWS).replace("20358", '"20,358"').encode(),
     "brackets for minus": (HEADER + ROWS).replace("-3.5", "(3.5)").encode(),
     "labels in two cases": (HEADER + ROWS).replace("normal\n", "normal \n", 1).encode(),
+    "line break in a cell": (HEADER + ROWS).replace("café", '"café\n"').encode(),
+    "line break in the header": (HEADER + ROWS).replace("id,", '"id\r\n",').encode("utf-8-sig"),
     "gzip": gzip.compress((HEADER + ROWS).encode()),
 }
 
@@ -91,6 +93,40 @@ def test_bad_rows_far_into_a_file_are_counted_and_located(read):
         "8001",
         "8501",
     ]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_line_break_in_a_quoted_cell_reads_as_a_space(read, separator, end):
+    frame = pl.DataFrame(
+        {
+            "first\nnote": ["a\nb", 'said "no",\n\nthen; left', "plain"] * 2000,
+            "bytes sent": [5.0, 6, 8] * 2000,
+            "label": ["normal", "port\nscan", "port\nscan"] * 2000,
+        }
+    )
+    text, tally = frame.write_csv(separator=separator, line_terminator=end), Tally()
+    table = read(text + "cut", tally)
+    assert table.features.columns == ["first note", "bytes sent"]
+    notes = ["a b", 'said "no", then; left', "plain"]
+    assert table.features.rows() == list(zip(notes, [5, 6, 8], strict=True)) * 2000
+    assert table.labels.to_list() == ["normal", "port scan", "port scan"] * 2000
+    (place,) = tally.first_seen.values()
+    assert place.endswith(f"line {len(text.splitlines()) + 1}")
+
+
+@pytest.mark.parametrize("closing", ['1,2,tcp",dos', '1,2",tcp,dos', '1,2,tcp,dos"'])
+def test_two_stray_quotes_do_not_swallow_the_rows_between(read, closing):
+    lines, tally = long_table(30), Tally()
+    lines[5], lines[25] = '1,2,"tcp,dos', closing
+    assert len(read("\n".join(lines), tally).features) == 28
+    assert tally.skipped == {"row with a stray quote": 2}
+
+
+def test_arff_quotes_with_either_mark_and_escapes_with_a_backslash(read):
+    rows = [r"'\'(-inf-0.5]\'',0", '"it\'s",1', "'a, \"b\"',0"]  # the first is a bin of Weka's
+    table = read("\n".join(["@attribute x string", "@attribute class {0,1}", "@data", *rows]))
+    assert table.features["x"].to_list() == ["'(-inf-0.5]'", "it's", 'a, "b"']
 
 
 def test_a_column_that_turns_to_words_late_is_a_category(read):
@@ -188,6 +224,7 @@ def test_nsl_kdd_reads_alike_as_text_csv_and_arff(read):
         ("", {}, "empty"),
         (HEADER, {}, "no rows"),
         ("@data\n1,2\n", {}, "two named columns"),
+        ("@attribute a real\n@attribute b real\n@data\n{0 1,1 2}\n", {}, "sparse ARFF"),
         ("|\n", {}, "two named columns"),
         (ROWS, {}, "line 1: the rows have no header"),
         ("id,label\n1,0\n", {}, "no columns to learn from"),

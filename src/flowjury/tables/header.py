@@ -38,6 +38,8 @@ def find_header(name: str, lines: list[str]) -> Header:
         if line.strip().lower() == "@data":
             found = filter(None, (_ATTRIBUTE.match(above.strip()) for above in lines[:number]))
             names = ["".join(each.groups("")) for each in found]
+            if any(row.lstrip().startswith("{") for row in lines[number:][:_SAMPLE_LINES]):
+                raise InputError(name, "this is sparse ARFF; save it with every value written out")
             return _checked(name, Header(names, ",", number + 1, "ARFF"))
     written = [number for number, line in enumerate(lines) if line.strip()][:_SAMPLE_LINES]
     rows = {number: split_header(lines[number]) for number in written}

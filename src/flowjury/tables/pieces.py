@@ -21,6 +21,7 @@ from flowjury.flows.opening import as_utf8, peek
 from flowjury.flows.sources import Source
 from flowjury.tables.header import Header, find_header, tidy_names
 from flowjury.tables.numbers import decimal_mark, respelled
+from flowjury.tables.quoting import arff_as_csv, rows_on_one_line
 from flowjury.tables.roles import is_named_apart
 
 MAX_TEXT_BYTES = 1 << 33  # of one file, unpacked; a table is held in memory
@@ -57,7 +58,7 @@ def read_pieces(source: Source, tally: Tally, log_lines: int | None = None) -> l
     return list(_from_text(data, source.name, tally))
 
 
-def _text(blocks: Iterator[bytes], name: str, tally: Tally, log_lines: int | None) -> bytearray:
+def _text(blocks: Iterator[bytes], name: str, tally: Tally, log_lines: int | None) -> bytes:
     """Whole lines, the last with its newline."""
     data, lines = bytearray(), 0
     try:
@@ -79,7 +80,7 @@ def _text(blocks: Iterator[bytes], name: str, tally: Tally, log_lines: int | Non
             raise
         tally.note(f"{error}; the {lines:,} lines before that were read.")
     del data[data.rfind(b"\n") + 1 :]
-    return data
+    return bytes(data)
 
 
 def _from_frame(frame: pl.DataFrame, name: str, form: str) -> Piece:
@@ -92,22 +93,21 @@ def _from_frame(frame: pl.DataFrame, name: str, form: str) -> Piece:
     return Piece(name, form, columns, pl.int_range(1, 1 + len(frame), eager=True))
 
 
-def _from_text(data: bytearray, name: str, tally: Tally) -> Iterator[Piece]:
-    head = bytes(data[: data.rfind(b"\n", 0, 2 * MAX_LINE_BYTES) + 1]).split(b"\n", _HEAD_LINES)[
-        :-1
-    ]
+def _from_text(data: bytes, name: str, tally: Tally) -> Iterator[Piece]:
+    head = _first_lines(rows_on_one_line(_head(data)))
     header = find_header(name, [decode(line).strip("\r\ufeff") for line in head])
     if header.form == "CSV":
+        data = rows_on_one_line(data, len(header.names))
         above = [n for n in range(header.start - 1) if re.search(rb"\w", head[n])]
         if above:
             tally.skip("line above the header", f"{name}, line {above[0] + 1}", len(above))
     names, line = tidy_names(header.names), header.start
-    at, size = sum(len(text) + 1 for text in head[: header.start]), _HEAD_BYTES
+    at, size = sum(len(text) + 1 for text in _first_lines(_head(data))[:line]), _HEAD_BYTES
     schema: dict[str, pl.DataType] | None = None
     mark = None
     while at < len(data) or schema is None:
         end = data.find(b"\n", at + size) + 1 or len(data)
-        text = _without_comments(bytes(data[at:end]) or b"\n", header.form)
+        text = _as_csv(data[at:end] or b"\n", header.form)
         lines = Lines.measure(text, count_lines(text), header.separator)
         frame = _quickly(lines, header, schema) if schema and mark != "," else None
         if frame is None:
@@ -123,11 +123,20 @@ def _from_text(data: bytearray, name: str, tally: Tally) -> Iterator[Piece]:
         at, size, line = end, _PIECE_BYTES, line + len(lines.lengths)
 
 
-def _without_comments(text: bytes, form: str) -> bytes:
+def _head(data: bytes) -> bytes:
+    return data[: data.rfind(b"\n", 0, 2 * MAX_LINE_BYTES) + 1]
+
+
+def _first_lines(data: bytes) -> list[bytes]:
+    return data.split(b"\n", _HEAD_LINES)[:-1]
+
+
+def _as_csv(text: bytes, form: str) -> bytes:
+    """Comments become blank lines, so that the rows keep their line numbers."""
     mark = {"ARFF": b"%", "Zeek": b"#"}.get(form)
     if mark and mark in text:
         text = re.sub(rb"(?m)^" + mark + rb".*", b"", text)
-    return text.replace(b"'", b'"') if form == "ARFF" else text
+    return arff_as_csv(text) if form == "ARFF" else text
 
 
 def _kind(name: str, sample: pl.Series) -> pl.DataType:
