@@ -104,6 +104,16 @@ def test_each_row_once_whatever_happens(follow, tmp_path, monkeypatch, seed):
     assert not reader.tally.skipped
 
 
+@pytest.mark.parametrize("start", [HEADER + b"\n", HEADER + b"restarted\n", b"40000\tS0\t1\t0\n"])
+def test_logs_that_begin_with_the_same_stray_line_are_told_apart(follow, sensor, start):
+    reader = follow(sensor.path)
+    for first in (10, 20):
+        sensor.rename()
+        sensor.path.write_bytes(start + ordinary(10, first))
+        reader.read()
+    assert sorted(reader.uids) == sorted(uids(30))
+
+
 def test_a_half_line_waits_for_its_other_half(follow, sensor, monkeypatch):
     monkeypatch.setattr(follower, "SETTLED_SECONDS", -1)
     monkeypatch.setattr(follower, "SCAN_SECONDS", 0)

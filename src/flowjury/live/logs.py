@@ -1,6 +1,7 @@
 """A log is known by its first row, so it stays one log when it is renamed, copied or packed."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from flowjury.flows.parser import Parser, TextReader
 FLOWS = "flows"  # the kind of a flow log; the other kinds are those of NAME_FORMATS
 _SAMPLE_BYTES = 1 << 16
 _MOST_SAMPLED = 1 << 21  # past the longest line that a reader takes
+_TIME_OR_ADDRESS = re.compile(rb"\d{4}|\d[.:]\d")  # every row has one
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,11 @@ def opening_of(
         while fed < len(text):
             piece = text[fed : fed + _SAMPLE_BYTES]
             fed += len(piece)
-            if chunks := chunker.feed(piece):
-                first = chunks[0]
-                row = bytes(first.data).partition(b"\n")[0]
-                start = _start(first) if kind == FLOWS else float("-inf")
-                return Opening(kind, row, hole + first.offset, hole, first.layout, headless, start)
+            for chunk in chunker.feed(piece):
+                if first := _first_row(chunk, headless):
+                    row, row_at = first[0], hole + chunk.offset + first.start()
+                    start = _start(chunk) if kind == FLOWS else float("-inf")
+                    return Opening(kind, row, row_at, hole, chunk.layout, headless, start)
             if not chunker.recognised and any(
                 line.strip() and not line.startswith(b"#") for line in piece.split(b"\n")[:-1]
             ):
@@ -69,13 +71,27 @@ def opening_of(
     return None
 
 
+def _first_row(chunk: Chunk, headless: bool) -> re.Match[bytes] | None:
+    """Not a blank line, a remark or the tail of a row, with which two logs may begin alike."""
+    layout = chunk.layout
+    for line in re.finditer(rb"[^\n]+", bytes(chunk.data)):
+        tail = headless and _width(line[0], layout) < len(layout.columns)
+        if _TIME_OR_ADDRESS.search(line[0]) and not tail:
+            return line
+    return None
+
+
+def _width(line: bytes, layout: Layout) -> int:
+    return line.count(layout.separator.encode()) + 1 if layout.separator else len(layout.columns)
+
+
 def _fits(text: bytes, layout: Layout) -> bool:
     """The first line may be the second half of one."""
     lines = text.split(b"\n", 2)[:-1]
     return (
         layout.separator is not None
         and not text.startswith(b"#")
-        and len(layout.columns) - 1 in [line.count(layout.separator.encode()) for line in lines]
+        and any(_width(line, layout) == len(layout.columns) for line in lines)
     )
 
 
