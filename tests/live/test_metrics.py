@@ -30,6 +30,7 @@ def test_the_text_format():
 def test_metrics_are_served_on_loopback_and_written(log, tmp_path, caplog):
     caplog.set_level(logging.INFO, "flowjury")
     fetch, file = build_opener(ProxyHandler({})).open, tmp_path / "flowjury.prom"
+    file.write_text(exposition({"cells": 0}))  # from an earlier run
     with Watching(log, metrics=0, metrics_file=file) as watching:
         watching.saw("opened")
         url = re.search(r"http://127\.0\.0\.1:\d+/metrics", caplog.text)[0]
@@ -44,6 +45,7 @@ def test_bad_options_are_refused_in_one_line(cli, log, tmp_path):
             ("--metrics", taken.getsockname()[1], "cannot serve metrics"),
             ("--metrics", "everywhere", "takes a port"),
             ("--metrics-file", tmp_path / "no" / "x.prom", "cannot write"),
+            ("--metrics-file", log, "write to another file"),
             ("--retain", 0, "retain takes"),
             ("--timezone", "Mars/Olympus", "Mars/Olympus"),
             ("--store", log, "not a flowjury store"),

@@ -10,12 +10,13 @@ from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from flowjury.core.errors import FlowjuryError
+from flowjury.core.errors import FlowjuryError, InputError
 from flowjury.core.files import atomic_write
 
 logger = logging.getLogger(__name__)
 
 FILE_SECONDS = 10.0  # between writes of the file
+_FIRST_BYTES = b"# HELP flowjury_"
 
 # Each is a counter if its name ends in _total, and else a gauge: its label, and its help.
 METRICS = {
@@ -62,6 +63,7 @@ class Metrics:
     def __init__(self, address: str | None, file: Path | None) -> None:
         self._file, self._next_write, self._file_fails = file, 0.0, False
         if file:
+            _refuse_foreign(file)
             _write(file, b"")
         self._server = _listen(address) if address is not None else None
 
@@ -83,6 +85,14 @@ class Metrics:
         if self._server:
             self._server.shutdown()
             self._server.server_close()
+
+
+def _refuse_foreign(file: Path) -> None:
+    """With its name forgotten, `--metrics-file` would wipe the log or store that comes next."""
+    if file.is_file():
+        with file.open("rb") as stream:
+            if stream.read(len(_FIRST_BYTES)) not in (b"", _FIRST_BYTES):
+                raise InputError(file, "this exists and holds no metrics; write to another file")
 
 
 def _write(file: Path, page: bytes) -> None:
