@@ -42,15 +42,15 @@ class Target:
 
     @classmethod
     def parse(cls, url: str) -> "Target":
+        refusal = "webhook takes a URL such as https://alerts.example.com/flowjury"
         try:
-            parts = urlsplit(url.strip())
+            parts = urlsplit(url := url.strip())
             host, port = (parts.hostname or "").encode("idna").decode(), parts.port
-            if parts.scheme not in ("http", "https") or not host.isprintable() or " " in host:
-                host = ""
         except ValueError:
-            host = ""
-        if not host:
-            raise FlowjuryError("webhook takes a URL such as https://alerts.example.com/flowjury")
+            raise FlowjuryError(refusal) from None  # the cause may quote the secret
+        addressed = parts.scheme in ("http", "https") and host and " " not in host and port != 0
+        if not (addressed and url.isprintable()):
+            raise FlowjuryError(refusal)
         headers = {"Content-Type": "application/json", "User-Agent": "flowjury"}
         if parts.username is not None:
             secret = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
