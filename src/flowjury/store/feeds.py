@@ -27,9 +27,11 @@ class Feed:
 
 
 def record_feed(store: Store, feed: Feed) -> None:
+    """A run of `detect` never takes the place of a watcher of the same input."""
+    # Escaped, here and by JSON, because a file's name need not be valid Unicode.
+    key = ascii(feed.name) + " finished" * (feed.state == "finished")
     with store.transaction(FEEDS) as db:
-        # JSON can hold a file name that is not valid Unicode.
-        db.execute("REPLACE INTO feeds VALUES (?, ?)", [ascii(feed.name), json.dumps(asdict(feed))])
+        db.execute("REPLACE INTO feeds VALUES (?, ?)", [key, json.dumps(asdict(feed))])
 
 
 def read_feeds(store: Store) -> list[Feed]:
