@@ -119,6 +119,12 @@ def test_a_tunnel_has_no_ports():
     assert not [name for name in fields if name.endswith(("_port", ".port"))]
 
 
+def test_an_unknown_protocol_is_left_out():
+    vague = with_flow("10.0.0.5", None, "10.0.0.6", None, "unknown")
+    fields = flat(eve_alert(vague)) | flat(ecs_document(vague))
+    assert not fields.keys() & {"proto", "network.transport", "network.iana_number"}
+
+
 def test_the_events_of_one_incident_have_different_ecs_ids():
     first, second = (ecs_document(incident(), event) for event in ("opened", "withdrawn"))
     assert first["event"]["id"] != second["event"]["id"]

@@ -8,7 +8,7 @@ import zlib
 from datetime import timedelta
 from typing import Any
 
-from flowjury.core.schema import PROTOCOLS, real_port
+from flowjury.core.schema import PROTOCOLS, UNKNOWN_PROTOCOL, real_port
 from flowjury.detection.incident import Incident
 
 ECS_VERSION = "9.4.0"
@@ -26,16 +26,16 @@ Record = dict[str, Any]
 def eve_alert(incident: Incident, event: str | None = None) -> Record:
     plain = incident.to_dict()
     flow = _first_flow(incident)
-    proto = flow["proto"]
+    proto = None if flow["proto"] == UNKNOWN_PROTOCOL else flow["proto"]
     own = (*_OWN_FIELDS, "kind", "direction", "first_seen", "last_seen")
     return _without_gaps(
         {
             "timestamp": f"{incident.last_seen:%Y-%m-%dT%H:%M:%S.%f%z}",
             "event_type": "alert",
             "src_ip": flow["src_ip"],
-            "src_port": real_port(flow["src_port"], proto),
+            "src_port": real_port(flow["src_port"], flow["proto"]),
             "dest_ip": flow["dst_ip"],
-            "dest_port": real_port(flow["dst_port"], proto),
+            "dest_port": real_port(flow["dst_port"], flow["proto"]),
             "proto": "IPv6-ICMP" if _is_icmp6(flow) else proto and proto.upper(),
             "icmp_type": flow["src_port"] if proto == "icmp" else None,
             "community_id": flow["community_id"],
