@@ -3,8 +3,9 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from flowjury.detection.incident import Incident, Peer, Picture, Reason, Sample
+from flowjury.detection.incident import Incident, Peer, Picture, Reason, Sample, worst_first
 from flowjury.rules.render import allow_rule
+from flowjury.store.incidents import INCIDENTS, from_body
 
 START = datetime(2026, 3, 2, 9, 30, tzinfo=UTC)
 HOUR = timedelta(hours=1)
@@ -57,6 +58,15 @@ def hostile():
         mute=allow_rule(host="10.0.0.5", reason=HOSTILE),
         picture=Picture(HOSTILE, "points", HOSTILE, HOSTILE, [1, 2], [1, 2]),
     )
+
+
+def read_incidents(store):
+    """Every stored incident that is not withdrawn."""
+    with store.snapshot(INCIDENTS) as db:
+        rows = db.execute(
+            "SELECT body FROM incidents JOIN bodies USING (number) WHERE status != 'withdrawn'"
+        )
+        return worst_first(from_body(body) for (body,) in rows)
 
 
 def crowd(count, hosts):

@@ -6,10 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from flowjury.store.feeds import Feed, record_feed
-from flowjury.store.incidents import add_incidents, read_incidents, sync_incidents
+from flowjury.store.incidents import add_incidents, sync_incidents
 from flowjury.store.verdicts import read_judgements
 from tests.browser import assert_inert, chromium, clean_page
-from tests.incident_examples import HOSTILE, crowd, hostile, incident
+from tests.incident_examples import HOSTILE, crowd, hostile, incident, read_incidents
 
 expect.set_options(timeout=30_000)
 

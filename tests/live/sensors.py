@@ -12,7 +12,7 @@ from pathlib import Path
 from flowjury.api.watch import watch
 from flowjury.core.tally import Tally
 from flowjury.store.database import Store
-from flowjury.store.incidents import read_incidents
+from tests.incident_examples import read_incidents
 
 PATIENCE_SECONDS = 120  # a first run compiles
 START = 1_772_528_400

@@ -3,7 +3,8 @@ from collections import Counter
 import pytest
 
 from flowjury.core.errors import FlowjuryError
-from flowjury.outputs.wording import by_host, worst_first
+from flowjury.detection.incident import worst_first
+from flowjury.outputs.wording import by_host
 from flowjury.store.browsing import (
     Filter,
     find_hosts,

@@ -10,9 +10,9 @@ from flowjury.detection.incident import SEVERITIES
 from flowjury.store import incidents as stored
 from flowjury.store.database import Store
 from flowjury.store.feeds import read_feeds
-from flowjury.store.incidents import add_incidents, read_incidents, sync_incidents
+from flowjury.store.incidents import add_incidents, sync_incidents
 from flowjury.store.verdicts import read_judgements
-from tests.incident_examples import HOUR, START, hostile, incident
+from tests.incident_examples import HOUR, START, hostile, incident, read_incidents
 
 
 @pytest.fixture

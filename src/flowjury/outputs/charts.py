@@ -92,26 +92,16 @@ def line_chart(
     return figure
 
 
-def bar_chart(
-    names: Sequence[str],
-    series: Mapping[str, ArrayLike],
-    value_label: str,
-    *,
-    errors: Mapping[str, ArrayLike] | None = None,
-    form: str = "{:.1f}",
-) -> Figure:
+def bar_chart(names: Sequence[str], series: Mapping[str, ArrayLike], value_label: str) -> Figure:
     """Horizontal bars: for each name, one of each series, with its value. NaN draws no bar."""
     with _styled():
         figure = Figure((6.4, 1.1 + len(names) * (0.1 + 0.2 * len(series))))
         axes, height = figure.subplots(), 0.8 / len(series)
         groups: list[Any] = []
-        for place, ((name, values), colour) in enumerate(zip(series.items(), cycle(_COLOURS))):
+        for place, (values, colour) in enumerate(zip(series.values(), cycle(_COLOURS))):
             at = np.arange(len(names)) + height * (place + 0.5) - 0.4
-            error = (errors or {}).get(name)
-            groups.append(
-                axes.barh(at, np.asarray(values, float), height, xerr=error, color=colour)
-            )
-            axes.bar_label(groups[-1], fmt=form, padding=3, fontsize=8)
+            groups.append(axes.barh(at, np.asarray(values, float), height, color=colour))
+            axes.bar_label(groups[-1], fmt="{:.1f}", padding=3, fontsize=8)
         axes.set_yticks(range(len(names)), _labels(names))
         axes.set(xlabel=value_label, xmargin=0.1)
         axes.invert_yaxis()
@@ -127,15 +117,10 @@ def heat_map(
     columns: Sequence[str],
     row_label: str,
     column_label: str,
-    *,
-    shades: ArrayLike | None = None,
-    form: str = "{:,.0f}",
 ) -> Figure:
-    """A grid of numbers, shaded by `shades` from 0 to 1; by default, by each one's row share."""
+    """A grid of counts, (rows, columns), each shaded by its share of its row."""
     cells = np.asarray(values, float)
-    if shades is None:
-        shades = cells / np.maximum(cells.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-    shades = np.asarray(shades, float)
+    shades = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
     with _styled():
         figure = Figure((min(2.6 + 0.7 * len(columns), 24), min(1.7 + 0.4 * len(rows), 16)))
         axes = figure.subplots()
@@ -144,7 +129,7 @@ def heat_map(
             for (row, column), value in np.ndenumerate(cells):
                 ink = "white" if shades[row, column] > 0.55 else "black"
                 at = column + 0.5, row + 0.5
-                axes.text(*at, form.format(value), ha="center", va="center", color=ink)
+                axes.text(*at, f"{value:,.0f}", ha="center", va="center", color=ink)
         slant: Any = {"rotation": 35, "ha": "right"} if max(map(len, columns)) > 8 else {}
         axes.set_xticks(np.arange(len(columns)) + 0.5, _labels(columns), **slant)
         axes.set_yticks(np.arange(len(rows)) + 0.5, _labels(rows))

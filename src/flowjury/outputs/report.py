@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import BinaryIO
 
 from flowjury.core.wording import counted
-from flowjury.detection.incident import Incident
+from flowjury.detection.incident import Incident, worst_first
 from flowjury.outputs import drawings, wording
 from flowjury.outputs.pages import render
 
@@ -17,7 +17,7 @@ HELPERS = {"wording": wording, "drawings": drawings, "counted": counted}
 
 def write_report(incidents: Sequence[Incident], notes: list[str], stream: BinaryIO) -> None:
     """Write the page in UTF-8. `notes` is the account of the input, as `Tally.lines` gives it."""
-    ranked = wording.worst_first(incidents)
+    ranked = worst_first(incidents)
     shown, left_out = ranked[:MOST_INCIDENTS], ranked[MOST_INCIDENTS:]
     values = {
         "incidents": ranked,

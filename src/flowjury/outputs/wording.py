@@ -6,11 +6,7 @@ from datetime import UTC, datetime
 
 from flowjury.core.schema import real_port
 from flowjury.core.wording import duration, number, size
-from flowjury.detection.incident import SEVERITIES, Incident, Peer, Reason
-
-
-def worst_first(incidents: Iterable[Incident]) -> list[Incident]:
-    return sorted(incidents, key=lambda one: (-SEVERITIES.index(one.severity), -one.score))
+from flowjury.detection.incident import SEVERITIES, Incident, Peer, Reason, worst_first
 
 
 def by_host(incidents: Iterable[Incident]) -> dict[str, list[Incident]]:

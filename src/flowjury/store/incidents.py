@@ -137,16 +137,6 @@ def sync_incidents(
     return changes
 
 
-def read_incidents(store: Store) -> list[Incident]:
-    """Every incident that stands, worst first."""
-    with store.snapshot(INCIDENTS) as db:
-        rows = db.execute(
-            "SELECT body FROM incidents JOIN bodies USING (number) WHERE status != 'withdrawn'"
-            " ORDER BY severity DESC, score DESC, id"
-        )
-        return [from_body(body) for (body,) in rows]
-
-
 def from_body(body: str) -> Incident:
     return Incident.from_dict(json.loads(body))
 
