@@ -77,7 +77,7 @@ class _Console:
 
     def incident(self, request: Request) -> Response:
         id = request.path_params["id"]
-        with self._open() as store:
+        with self._open() as store, store.snapshot():
             found = browsing.find_incident(store, id)
             if found is None:
                 raise HTTPException(404, "The store has no such incident.")

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterable
 from typing import Any
 
-from flowjury.core.schema import UNKNOWN_PROTOCOL
+from flowjury.core.schema import UNKNOWN_PROTOCOL, real_port
 from flowjury.core.text import printable
 from flowjury.detection.incident import Incident
 from flowjury.rules.render import allow_rule, label_rule
@@ -37,7 +37,7 @@ def label_rules(judgements: Iterable[Judgement]) -> str:
                 detail=incident.kind if confirmed else None,
                 host=incident.host,
                 peer=peer,
-                port=None if proto == "icmp" else port,
+                port=real_port(port, proto),
                 proto=None if proto == UNKNOWN_PROTOCOL else proto,
                 since=incident.first_seen,
                 until=incident.last_seen,

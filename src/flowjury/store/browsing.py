@@ -119,7 +119,7 @@ def find_hosts(store: Store, page: int = 1) -> tuple[list[HostEntry], int]:
         # Beside a lone max(), SQLite takes the other columns from the row that has the maximum.
         worst = db.execute(
             f"SELECT host, number, max(2 * severity + score) AS risk FROM {active}"
-            " GROUP BY host ORDER BY risk DESC LIMIT ? OFFSET ?",
+            " GROUP BY host ORDER BY risk DESC, host LIMIT ? OFFSET ?",
             [PAGE_SIZE, (page - 1) * PAGE_SIZE],
         )
         entries = []
