@@ -56,7 +56,8 @@ class Cluster:
         when a worker dies. Dask runs a task where its arguments are, which for tasks that only
         share their settings is one worker: `spread` suggests each worker in turn instead.
         """
-        self._turns.rotate(spread)
+        if spread:
+            self._turns.rotate()
         return self._client.submit(
             _run,
             _version(),
@@ -77,8 +78,8 @@ class Cluster:
             try:
                 return future.result(_FETCH_SECONDS if future.done() else _CHECK_SECONDS)
             except TimeoutError:
-                if future.status == "error":
-                    raise
+                if future.status == "error":  # the task's own timeout, or it failed just now
+                    return future.result(_FETCH_SECONDS)
                 self._check_workers()
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

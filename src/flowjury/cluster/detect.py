@@ -37,7 +37,7 @@ def judge_on_cluster(
         survey = None
         if len(shards) > 1:
             surveys = [cluster.submit(_survey, shard) for shard in shards]
-            survey = _combined(cluster, _merge_surveys, surveys)
+            survey = _combined(cluster, Survey.merged, surveys)
         sent = cluster.send(settings)
         judgements = [cluster.submit(_judge, shard, survey, sent) for shard in shards]
         return cluster.result(_combined(cluster, _add_up, judgements))
@@ -75,10 +75,6 @@ def _table(settings: Settings, batches: Iterable[pl.DataFrame]) -> bytes:
 
 def _survey(table: bytes) -> Survey:
     return Survey.of(channels_of(Activity.from_bytes(table)))
-
-
-def _merge_surveys(surveys: Sequence[Survey]) -> Survey:
-    return Survey.merged(surveys)
 
 
 def _judge(table: bytes, survey: Survey | None, settings: Settings) -> Judgement:
