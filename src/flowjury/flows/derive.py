@@ -3,14 +3,12 @@
 import polars as pl
 
 from flowjury.core.schema import STATE
+from flowjury.packets.layout import FIN, ICMP_REPLIES, PSH, RST, SYN
 
-FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
 FLAGS = ("src_flags", "dst_flags")  # the TCP flags of each side's packets, ORed
 SIDED = ("ip", "port", "hi", "lo", "bytes", "packets", "ip_bytes", "flags")
 WELL_KNOWN, EPHEMERAL = 1024, 32768  # where the usual server ports end, and client ports start
 _ETHERNET = 14
-# Zeek logs an ICMP request or reply with the type that answers it in place of the code.
-_REPLIES = {4: {8: 0, 13: 14, 15: 16, 17: 18, 10: 9}, 6: {128: 129, 133: 134, 135: 136, 130: 131}}
 
 TCP, UDP, ICMP = (pl.col("proto") == name for name in ("tcp", "udp", "icmp"))
 _IPV6 = pl.col("src_ip").str.contains(":", literal=True)
@@ -31,11 +29,12 @@ def without_ethernet(frame_bytes: pl.Expr, packets: pl.Expr) -> pl.Expr:
 
 
 def with_icmp_ports(frame: pl.DataFrame, kind: pl.Expr, code: pl.Expr) -> pl.DataFrame:
+    """As in Zeek: the type, then the type that answers it or, if there is none, the code."""
     if not (frame["proto"] == "icmp").any():
         return frame
     four, six = (
         kind.replace_strict(pairs | {b: a for a, b in pairs.items()}, default=code)
-        for pairs in _REPLIES.values()
+        for pairs in ICMP_REPLIES
     )
     ports = {"src_port": kind, "dst_port": pl.when(_IPV6).then(six).otherwise(four)}
     return frame.with_columns(
@@ -45,10 +44,8 @@ def with_icmp_ports(frame: pl.DataFrame, kind: pl.Expr, code: pl.Expr) -> pl.Dat
 
 
 def is_icmp_request() -> pl.Expr:
-    kind = pl.col("src_port")
-    return ICMP & pl.when(_IPV6).then(kind.is_in(_REPLIES[6].keys())).otherwise(
-        kind.is_in(_REPLIES[4].keys())
-    )
+    four, six = (pl.col("src_port").is_in(list(pairs)) for pairs in ICMP_REPLIES)
+    return ICMP & pl.when(_IPV6).then(six).otherwise(four)
 
 
 def from_service_port(source: str = "src", target: str = "dst") -> pl.Expr:
@@ -73,6 +70,7 @@ def turned(frame: pl.DataFrame, where: pl.Expr) -> pl.DataFrame:
 
 
 def _tcp_state(src: int, dst: int) -> str:
+    """The state that each side's flags suggest. Their order is lost, so two FINs outrank a RST."""
     if src & SYN and not dst & SYN and (not dst or dst & RST) and not (src | dst) & PSH:
         return "REJ" if dst else "RSTOS0" if src & RST else "SH" if src & FIN else "S0"
     if not src:

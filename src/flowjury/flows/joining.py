@@ -14,7 +14,9 @@ from flowjury.core.compiled import kernel
 from flowjury.core.schema import BATCH, TIME
 from flowjury.flows import derive
 from flowjury.flows.checks import as_batch
-from flowjury.flows.derive import ACK, EPHEMERAL, SYN, TCP, UDP
+from flowjury.flows.derive import EPHEMERAL, TCP, UDP
+from flowjury.flows.sensors import BACKWARD, FORWARD, compare_sensors
+from flowjury.packets.layout import ACK, SYN
 
 _SECOND = 1_000_000
 TCP_IDLE, OTHER_IDLE = 300 * _SECOND, 60 * _SECOND  # Zeek's: a longer gap starts a new flow
@@ -25,7 +27,11 @@ MAX_WAITING = 200_000  # flows; past this the quietest are handed on as they are
 _AMOUNTS = ("packets", "ip_bytes", "bytes")
 _SIDE = (*_AMOUNTS, "flags", "first", "last")  # the numbers that the kernel merges, in its order
 _FLAGS, _LAST = _SIDE.index("flags"), _SIDE.index("last")
-_UNKNOWN = -1
+_UNKNOWN, _LARGEST = -1, np.iinfo(np.int64).max
+# Above TCP's own flags: this side sent a SYN without ACK, which its later ACKs would hide.
+_OPENED = 1 << 8
+_START = pl.min_horizontal("src_first", "dst_first")
+_END = pl.max_horizontal("src_last", "dst_last")
 _NUMBERS = [f"{side}_{name}" for side in ("src", "dst") for name in _SIDE]
 _ENDS = [f"{side}_{name}" for side in ("src", "dst") for name in ("ip", "port", "hi", "lo")]
 _KEPT = [*_ENDS, "proto", "label", "label_detail"]
@@ -35,7 +41,7 @@ RECORD = pl.Schema(
         **dict.fromkeys(_NUMBERS, pl.Int64()),
         "timed": pl.Boolean(),  # the source gave a duration
         "sure": pl.Boolean(),  # the source knew which side began
-        "sensor": pl.String(),  # records of two sensors are never joined
+        "sensor": pl.String(),  # the interface or router that logged it: see `sensors`
     }
 )
 
@@ -44,7 +50,7 @@ class Joiner:
     """Takes checked records in about the order of their export, and gives whole flows."""
 
     def __init__(self, state: dict[str, list[Any]] | None = None) -> None:
-        self._records = pl.DataFrame(state, schema=RECORD)
+        self._records = _with_openers(pl.DataFrame(state, schema=RECORD))
         self._old = 0  # how many of the records were there after the last merge
         self.joined = 0  # records that went into an earlier one's flow
 
@@ -59,30 +65,36 @@ class Joiner:
     def add(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The flows that no later record can belong to."""
         self._records = pl.concat([self._records, _records(frame)], rechunk=False)
-        last = pl.max_horizontal("src_last", "dst_last")
         # A median, so that one wild time ends no flow.
-        now = self._records.tail(min(len(frame), 99)).select(last.median()).item()
-        oldest = self._records.head(1).select(last).item()
+        now = self._records.tail(min(len(frame), 99)).select(_END.median()).item()
+        oldest = self._records.head(1).select(_END).item()
         # Each merge goes over the waiting flows again, so it must be worth that.
         if self.waiting < 2 * MAX_WAITING and (self.waiting < 2 * self._old or now < oldest + WAIT):
             return BATCH.to_frame()
         flows = self._merge()
-        ends = flows.select(last).to_series().to_numpy()
+        ends = flows["until"].to_numpy()
         waits = ends > now - WAIT
         if waits.sum() > MAX_WAITING:
             waits[np.argpartition(ends, -MAX_WAITING)[:-MAX_WAITING]] = False
-        self._records = flows.filter(waits)
+        self._records = flows.select(*RECORD).filter(waits)
         self._old = self.waiting
-        return _flows(flows.filter(~waits))
+        return self._hand_on(flows.filter(~waits))
 
     def finish(self) -> pl.DataFrame:
         flows, self._records, self._old = self._merge(), RECORD.to_frame(), 0
-        return _flows(flows)
+        return self._hand_on(flows)
 
     def _merge(self) -> pl.DataFrame:
         flows = _merged(self._records)
         self.joined += self.waiting - len(flows)
-        return flows
+        return _compared(flows)
+
+    def _hand_on(self, flows: pl.DataFrame) -> pl.DataFrame:
+        kept = flows.filter(~pl.col("copy"))
+        if kept["half"].any():
+            kept = _merged(kept.with_columns(pl.when(~pl.col("half")).then("sensor")))
+        self.joined += len(flows) - len(kept)
+        return _flows(kept)
 
 
 def _records(frame: pl.DataFrame) -> pl.DataFrame:
@@ -97,23 +109,51 @@ def _records(frame: pl.DataFrame) -> pl.DataFrame:
         timed=pl.col("duration").is_not_null(),
     )
     absent = [pl.lit(None).alias(name) for name in RECORD if name not in frame]
-    return frame.with_columns(absent).select(*RECORD).cast(RECORD)
+    return _with_openers(frame.with_columns(absent).select(*RECORD).cast(RECORD))
 
 
-def _merged(records: pl.DataFrame) -> pl.DataFrame:
-    """One record for each conversation, facing the way of its first record, in input order."""
+def _with_openers(records: pl.DataFrame) -> pl.DataFrame:
+    flags = pl.col(derive.FLAGS)
+    return records.with_columns(flags | (flags & (SYN | ACK) == SYN).cast(pl.Int64) * _OPENED)
+
+
+def _keys(records: pl.DataFrame, alike: tuple[str, ...]) -> pl.DataFrame:
+    """`key` hashes the two ends, in either order, and the columns that must be `alike`."""
     src, dst = (
         pl.col(f"{side}_lo").hash(1) ^ pl.col(f"{side}_hi").hash(2) ^ pl.col(f"{side}_port").hash(3)
         for side in ("src", "dst")
     )
-    shared = [name for name in ("proto", "sensor", "label") if records[name].count()]
+    shared = [name for name in alike if records[name].count()]
     ends = records.select(*shared, src=src, dst=dst)
     either_way = pl.col("src").hash() + pl.col("dst").hash()
-    derived = ends.select(
+    return ends.select(
         key=sum((pl.col(name).hash(seed) for seed, name in enumerate(shared, 1)), either_way),
         sender="src",
+        receiver="dst",
         idle=pl.when(TCP).then(TCP_IDLE).otherwise(OTHER_IDLE).cast(pl.Int64),
     )
+
+
+def _compared(flows: pl.DataFrame) -> pl.DataFrame:
+    """Add the columns of `compare_sensors`."""
+    if flows.select(pl.col("sensor").eq_missing(pl.col("sensor").first()).all()).item():
+        return flows.with_columns(until=_END, copy=False, half=False)
+    one_way = pl.when(pl.col("sender") < pl.col("receiver")).then(FORWARD).otherwise(BACKWARD)
+    seen = flows.hstack(_keys(flows, ("proto", "label"))).select(
+        "key",
+        "sensor",
+        "idle",
+        first=_START,
+        last=_END,
+        packets=pl.sum_horizontal("src_packets", "dst_packets"),
+        ways=pl.when(pl.col("dst_last").is_null()).then(one_way).otherwise(FORWARD | BACKWARD),
+    )
+    return flows.hstack(compare_sensors(seen))
+
+
+def _merged(records: pl.DataFrame) -> pl.DataFrame:
+    """One record for each conversation and sensor, facing as its first did, in input order."""
+    derived = _keys(records, ("proto", "sensor", "label")).drop("receiver")
     starts = records["src_first"].fill_null(records["dst_first"]).to_numpy(writable=True)
     numbers = records.select(pl.col(_NUMBERS).fill_null(_UNKNOWN)).to_numpy(writable=True).T
     keys, senders, idle = (column.to_numpy(writable=True) for column in derived)
@@ -171,7 +211,7 @@ def _merge(
                 elif old == _UNKNOWN or new == _UNKNOWN:
                     old = _UNKNOWN
                 elif at < _FLAGS:
-                    old += new
+                    old = min(old, _LARGEST - new) + new
                 elif at == _FLAGS:
                     old |= new
                 elif at == _LAST:
@@ -180,18 +220,17 @@ def _merge(
 
 
 def _flows(records: pl.DataFrame) -> pl.DataFrame:
-    first = pl.min_horizontal("src_first", "dst_first")
-    span = pl.max_horizontal("src_last", "dst_last") - first
     timed = records.with_columns(
-        ts=first.cast(TIME), duration=pl.when("timed").then(span / _SECOND)
+        ts=_START.cast(TIME), duration=pl.when("timed").then((_END - _START) / _SECOND)
     )
-    return as_batch(derive.completed(derive.turned(timed, _responder_first())), BATCH)
+    flows = derive.turned(timed, _responder_first()).with_columns(pl.col(derive.FLAGS) % _OPENED)
+    return as_batch(derive.completed(flows), BATCH)
 
 
 def _responder_first() -> pl.Expr:
     """Whether `dst` began the conversation, by the first of these signs that says either way."""
     src, dst = (pl.col(name) for name in derive.FLAGS)
-    opens = [flags & (SYN | ACK) == SYN for flags in (src, dst)]
+    opens = [flags & _OPENED > 0 for flags in (src, dst)]
     handshake = (src & dst & SYN > 0).fill_null(False)
     replied = pl.col("dst_last").is_not_null()
     src_port, dst_port = pl.col("src_port"), pl.col("dst_port")

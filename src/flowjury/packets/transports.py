@@ -10,6 +10,7 @@ from flowjury.packets.layout import (
     DNS_REPLY,
     ICMP,
     ICMP6,
+    ICMP_REPLIES,
     NTP_REPLY,
     ONE_WAY,
     SSH_BANNER,
@@ -31,12 +32,7 @@ def _counterparts(pairs: dict[int, int]) -> list[int]:
 
 
 # For ICMP and ICMPv6, the type that answers each type or is answered by it.
-COUNTERPARTS = np.array(
-    [
-        _counterparts({8: 0, 10: 9, 13: 14, 15: 16, 17: 18}),
-        _counterparts({128: 129, 130: 131, 133: 134, 135: 136, 139: 140, 144: 145}),
-    ]
-)
+COUNTERPARTS = np.array([_counterparts(pairs) for pairs in ICMP_REPLIES])
 
 
 @hot_step

@@ -8,9 +8,9 @@ import polars as pl
 from flowjury.core.schema import TIME
 from flowjury.flows import derive
 from flowjury.flows.checks import each_distinct, protocol_names
-from flowjury.flows.derive import ACK, FIN, SYN
 from flowjury.flows.format import ESSENTIAL, Format
 from flowjury.flows.ledger import Ledger
+from flowjury.packets.layout import ACK, FIN, SYN
 
 _NOT_IP = ["man", "evt", "arp", "rarp", "llc", "lldp", "ipx/spx", "ipx/s*", "isis", "loop", "stp"]
 _OPEN = SYN | ACK

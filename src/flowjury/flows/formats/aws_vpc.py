@@ -7,6 +7,7 @@ from flowjury.flows import derive
 from flowjury.flows.checks import protocol_names
 from flowjury.flows.format import Format
 from flowjury.flows.ledger import Ledger
+from flowjury.packets.layout import ACK, SYN
 
 _DEFAULT = (
     "version account-id interface-id srcaddr dstaddr srcport dstport protocol packets bytes "
@@ -26,7 +27,7 @@ def _translate(frame: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
         dst_port=pl.when(~derive.ICMP).then("dst_port"),
         duration=(pl.col("end") - pl.col("ts")).dt.total_microseconds() / 1e6,
         # AWS reports ACK only together with SYN.
-        src_flags=pl.when(flags & derive.SYN > 0).then(flags).otherwise(flags | derive.ACK),
+        src_flags=pl.when(flags & SYN > 0).then(flags).otherwise(flags | ACK),
         dst_flags=0,
         dst_packets=0,
         dst_ip_bytes=0,

@@ -54,6 +54,7 @@ NFDUMP = Format(
         "src_ip_bytes": (pl.Int64, ["ibyt", "bytes", "inBytes"]),
         "dst_packets": (pl.Int64, ["opkt", "outPackets"]),
         "dst_ip_bytes": (pl.Int64, ["obyt", "outBytes"]),
+        "sensor": (pl.String, ["ra", "routerIP"]),
     },
     translate=_translate,
     recognises=lambda found, _: all(name in found for name in (*ESSENTIAL, "proto")),

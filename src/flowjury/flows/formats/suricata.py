@@ -7,6 +7,7 @@ from flowjury.flows import derive
 from flowjury.flows.checks import each_distinct, protocol_names
 from flowjury.flows.format import Format
 from flowjury.flows.ledger import Ledger
+from flowjury.packets.layout import SYN
 
 _SERVICES = {"failed": None, "unknown": None, "tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc"}
 
@@ -28,7 +29,7 @@ def _translate(frame: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
         dst_ip_bytes=derive.without_ethernet(pl.col("dst_frame_bytes"), pl.col("dst_packets")),
     )
     frame = derive.with_icmp_ports(frame, pl.col("icmp_type"), pl.col("icmp_code"))
-    midstream = derive.TCP & (pl.col("src_flags") & derive.SYN == 0).fill_null(True)
+    midstream = derive.TCP & (pl.col("src_flags") & SYN == 0).fill_null(True)
     return derive.completed(derive.turned(frame, midstream & derive.from_service_port()))
 
 
