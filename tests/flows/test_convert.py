@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from flowjury import FlowjuryError, convert, read_flows
+from flowjury import FlowjuryError, convert, detect, read_flows
 from flowjury.core.schema import FLOW
-from flowjury.flows.reading import read_batches
 from flowjury.flows.writers import write_frames
 from tests.flows.samples import flows, zeek
 
+COLUMNS = [*FLOW, "src_local", "dst_local"]
 ODD = {
     "src_ip": ["10.0.0.5", "fe80::1", "10.0.0.5", "10.0.0.5"],
     "proto": ["gre", "icmp", "99", "unknown"],
@@ -36,16 +36,30 @@ def test_round_trip(name, tmp_path):
 
 
 def test_csv_has_iso_times_and_no_formula(tmp_path):
-    convert(TRUTH, path := tmp_path / "flows.csv")
+    convert(TRUTH, path := tmp_path / "conn.log.csv")
     rows = list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
-    assert (list(rows[0]), rows[1]["ts"]) == (list(FLOW), "2024-04-19T00:00:01.000001Z")
+    assert (list(rows[0]), rows[1]["ts"]) == (COLUMNS, "2024-04-19T00:00:01.000001Z")
     assert (rows[100]["label"][:2], rows[100]["src_bytes"]) == ("'=", "")
 
 
-def test_a_zeek_log_keeps_the_sensors_word_on_what_is_local(save, tally, tmp_path):
-    convert(save(zeek(TRUTH[:3])), tmp_path / "out.log")
-    marks = next(read_batches(tmp_path / "out.log", tally=tally)).select("src_local", "dst_local")
-    assert marks.rows() == [(True, False)] * 3
+@pytest.mark.parametrize("name", ["csv", "jsonl", "parquet", "log"])
+def test_the_sensors_word_on_what_is_local_is_kept(name, save, tmp_path):
+    public = TRUTH[:3].with_columns(src_ip=pl.lit("192.0.2.5"))
+    convert([TRUTH[:2], save(zeek(public))], path := tmp_path / f"out.{name}")
+    found = read_flows(path)
+    assert found.columns == COLUMNS
+    assert found.select(COLUMNS[-2:]).rows() == [(None, None)] * 2 + [(True, False)] * 3
+
+
+def test_a_network_of_public_addresses_keeps_its_incidents(save, tmp_path):
+    scan = flows(600).with_columns(
+        src_ip=pl.lit("192.0.2.5"), proto=pl.lit("tcp"), dst_port=23, state=pl.lit("S0")
+    )
+    log = save(zeek(scan.with_columns(dst_packets=0, dst_bytes=0, dst_ip_bytes=0)))
+    convert(log, path := tmp_path / "out.csv")
+    expected = list(detect(log))
+    assert expected
+    assert list(detect(path)) == list(detect(read_flows(log))) == expected
 
 
 @pytest.mark.parametrize("name", ["csv", "jsonl", "parquet"])
@@ -82,7 +96,7 @@ def test_standard_input(command, tmp_path):
     arguments = [*command, "convert", "-", "-o", tmp_path / "out.parquet"]
     done = subprocess.run(arguments, input=zeek(TRUTH[:9]), capture_output=True, text=True)
     assert done.stderr.splitlines()[-2] == "Read 9 rows from 1 Zeek file; none skipped."
-    assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet"), TRUTH[:9])
+    assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet").select(*FLOW), TRUTH[:9])
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])

@@ -7,17 +7,22 @@ from pathlib import Path
 import polars as pl
 
 from flowjury.api.calls import accounting, refuse_overwriting
-from flowjury.core.schema import FLOW
+from flowjury.core.addresses import in_networks
+from flowjury.core.home import PRIVATE
+from flowjury.core.schema import BATCH, FLOW
 from flowjury.core.tally import Tally
+from flowjury.flows.formats.own import MARKS
 from flowjury.flows.reading import read_batches
 from flowjury.flows.sources import Inputs, each_input, list_sources
-from flowjury.flows.writers import FLOW_WRITERS, write_frames
+from flowjury.flows.writers import FLOW_WRITERS, extensions, write_frames
 
 
 def read_flows(
     inputs: Inputs, *, timezone: str = "UTC", tally: Tally | None = None
 ) -> pl.DataFrame:
     """All the flows of the inputs, as one Polars frame.
+
+    `src_local` and `dst_local` follow the flow's columns if a public address is marked as local.
 
     Parameters
     ----------
@@ -30,7 +35,15 @@ def read_flows(
         remarks are logged as a warning.
     """
     with accounting(tally) as account:
-        return pl.concat(read_batches(inputs, tally=account, timezone=timezone, columns=FLOW))
+        columns = [name for name in BATCH if name != "missed_bytes"]
+        flows = pl.concat(read_batches(inputs, tally=account, timezone=timezone, columns=columns))
+    needed = any(_marks_public_address(flows, end) for end in ("src", "dst"))
+    return flows.select(*FLOW, *(MARKS if needed else ()))
+
+
+def _marks_public_address(flows: pl.DataFrame, end: str) -> bool:
+    hi, lo = flows.select(f"{end}_hi", f"{end}_lo").filter(flows[f"{end}_local"])
+    return len(hi) > 0 and not in_networks(hi.to_numpy(), lo.to_numpy(), PRIVATE).all()
 
 
 def convert(
@@ -49,8 +62,9 @@ def convert(
     paths = [each for each in inputs if isinstance(each, str | os.PathLike)]
     found = list_sources(paths, Tally(), copies=True) if paths and target.is_file() else []
     refuse_overwriting(output, [source.path for source in found])
-    zeek = ".log" in [suffix.lower() for suffix in target.suffixes[-2:]]
-    columns = [*FLOW, "src_local", "dst_local", "missed_bytes"] if zeek else list(FLOW)
+    columns = [*FLOW, *MARKS]
+    if extensions(output)[0] == ".log":
+        columns.append("missed_bytes")
     with closing(read_batches(inputs, tally=tally, timezone=timezone, columns=columns)) as batches:
         write_frames(batches, output, FLOW_WRITERS)
     return tally

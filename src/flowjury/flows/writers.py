@@ -28,6 +28,13 @@ _ISO = "%Y-%m-%dT%H:%M:%S%.6fZ"
 _PACKED = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
 
 
+def extensions(path: str | os.PathLike[str]) -> tuple[str, str | None]:
+    """The extension that names the format, and the compression: ".csv" and "gz" for a.CSV.gz."""
+    name = Path(Path(path).name.lower())
+    packing = _PACKED.get(name.suffix)
+    return Path(name.stem).suffix if packing else name.suffix, packing
+
+
 def write_frames(
     frames: Iterable[pl.DataFrame],
     path: str | os.PathLike[str],
@@ -38,9 +45,7 @@ def write_frames(
     A text format may be compressed: `.csv.gz`. A bad path is refused before any frame is taken.
     """
     writers = writers or WRITERS
-    name = Path(Path(path).name.lower())
-    packing = _PACKED.get(name.suffix)
-    suffix = Path(name.stem).suffix if packing else name.suffix
+    suffix, packing = extensions(path)
     if suffix not in writers or (packing and suffix == ".parquet"):
         raise InputError(path, f"the name must end in one of {', '.join(writers)}")
     rows = 0

@@ -6,6 +6,8 @@ from flowjury.core.schema import BATCH, FLOW
 from flowjury.flows.format import Format
 from flowjury.flows.ledger import Ledger
 
+# After the flow's columns. Without them a network of public addresses would have no home.
+MARKS = ("src_local", "dst_local")
 _FREE_TEXT = ("uid", "service", "history", "label", "label_detail")
 
 
@@ -20,7 +22,7 @@ def _translate(frame: pl.DataFrame, _: Ledger) -> pl.DataFrame:
 
 OWN = Format(
     "flowjury",
-    fields={name: (BATCH[name], [name]) for name in (*FLOW, "src_local", "dst_local")},
+    fields={name: (BATCH[name], [name]) for name in (*FLOW, *MARKS)},
     translate=_translate,
     needs=(),
 )
