@@ -183,6 +183,18 @@ def test_cic_2017_quirks(read, tally):
     assert ["day/month/year" in tally.notes[0], "without PM" in tally.notes[1]] == [True, True]
 
 
+def test_cic_udp_has_eight_bytes_of_header_and_icmp_no_ports(read):
+    rows = [
+        "10.0.0.5,50000,192.0.2.9,53,17,13/7/2017 9:30,9,2,1,80,90,64,32,0,BENIGN\n",
+        "10.0.0.5,0,192.0.2.9,0,1,13/7/2017 9:30,9,1,1,0,0,0,0,0,BENIGN\n",
+    ]
+    found = read([cic_2017(TRUTH[:0]), *rows])
+    assert found.select("proto", "src_port", "src_ip_bytes", "dst_ip_bytes").rows() == [
+        ("udp", 50000, 136, 118),
+        ("icmp", None, None, None),
+    ]
+
+
 @pytest.mark.parametrize(
     ("name", "rows", "skipped"),
     [

@@ -18,11 +18,11 @@ def _translate(frame: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
             "CIC's data sets of 2017 and 2018 write afternoon hours without PM; "
             "times were read as written."
         )
-    # It gives everything but TCP and UDP the protocol 0 and the ports 0.
-    known = frame["proto"].is_in(["0", "0.0"]).not_()
-    frame = frame.with_columns(
-        protocol_names(frame["proto"].set(~known, None)),
-        pl.when(known).then(pl.col("src_port", "dst_port")),
+    # It gives everything but TCP and UDP the protocol 0. Forks that name ICMP still give ports 0.
+    proto = frame["proto"].set(frame["proto"].is_in(["0", "0.0"]), None)
+    has_ports = derive.TCP | derive.UDP | (pl.col("src_port") > 0) | (pl.col("dst_port") > 0)
+    frame = frame.with_columns(protocol_names(proto)).with_columns(
+        pl.when(has_ports).then(pl.col("src_port", "dst_port")),
         duration=pl.when(pl.col("microseconds") >= 0).then(pl.col("microseconds") / 1e6),
         src_ip_bytes=_ip_bytes("src"),
         dst_ip_bytes=_ip_bytes("dst"),
@@ -34,7 +34,9 @@ def _translate(frame: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
 
 def _ip_bytes(side: str) -> pl.Expr:
     """Null where the sum of the transport headers has overflowed, as it does in the 2017 set."""
-    packets, headers = pl.col(f"{side}_packets"), pl.col(f"{side}_headers")
+    packets = pl.col(f"{side}_packets")
+    # For UDP, that set and IPv6 flows have the header length of some earlier TCP packet.
+    headers = pl.when(derive.UDP).then(8 * packets).otherwise(f"{side}_headers")
     total = pl.col(f"{side}_bytes") + headers + packets * derive.IP_HEADER
     return pl.when(headers.is_between(8 * packets, 60 * packets)).then(total)
 
