@@ -17,7 +17,7 @@ from flowjury.flows.format import Format
 from flowjury.flows.ledger import ROW, Ledger
 from flowjury.flows.opening import BLOCK_BYTES, as_utf8
 from flowjury.flows.parser import parse_fields
-from flowjury.flows.sources import Inputs, Source, each_input, is_url, list_sources
+from flowjury.flows.sources import Inputs, Source, each_input, is_url, list_sources, local_path
 
 MAX_PAIRS = 2_000_000  # of address and name; past this the least often seen are forgotten
 _LOG = re.compile(r"(?<![a-z])(conn|dns|ssl)(?=[._-]|$)")
@@ -106,7 +106,7 @@ def _find_logs(inputs: Inputs) -> dict[str, list[Source]]:
         if is_url(given):
             remote += list_sources(given, Tally(), copies=True)
         elif isinstance(given, str | os.PathLike) and given != "-":
-            path = Path(given).expanduser()
+            path = local_path(given)
             if path.is_dir():
                 with suppress(InputError):
                     found = list_sources(path, Tally(), copies=True)

@@ -16,6 +16,7 @@ import polars as pl
 
 from flowjury.core.errors import FlowjuryError, InputError, needing_extra
 from flowjury.core.tally import Tally
+from flowjury.flows.errors import DamagedError
 from flowjury.flows.opening import read_blocks
 
 Inputs = Any  # a path, "-", a Polars or pandas frame, or a sequence of those
@@ -79,6 +80,11 @@ def is_url(given: Any) -> bool:
     return isinstance(given, str) and bool(re.match(r"[a-z][a-z0-9+]+://", given))
 
 
+def local_path(given: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise on a file called ~draft.log."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111
+
+
 def repeats_conn(name: str) -> bool:
     """Some Zeek packages log the open connections again and again, beside conn.log."""
     return PurePath(name).name.startswith(("open_conn", "conn_long"))
@@ -102,7 +108,7 @@ def _expand(given: Any) -> list[Source]:
         raise FlowjuryError("an input's name is empty")
     if str(given) == "-":
         return [Source("standard input")]
-    path = Path(given).expanduser()
+    path = local_path(given)
     try:
         status = path.stat()
         if not stat.S_ISDIR(status.st_mode):
@@ -121,7 +127,7 @@ def _expand(given: Any) -> list[Source]:
 def _as_polars(frame: Any) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return frame.lazy().collect()
-    if not hasattr(frame, "reset_index"):
+    if not (hasattr(frame, "reset_index") and hasattr(frame, "columns")):
         raise FlowjuryError(f"expected a path or a data frame, not {type(frame).__name__}")
     if frame.index.name is not None and frame.index.name not in frame.columns:
         frame = frame.reset_index()  # zat keeps the time in the index
@@ -178,6 +184,8 @@ def _digest(source: Source) -> Hashable:
     try:
         for block in source.blocks():
             digest.update(block)
+    except DamagedError:  # what came before the damage is what will be read
+        pass
     except InputError:  # reading it will say what is wrong
         return source
     return digest.digest()
