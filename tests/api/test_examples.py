@@ -30,7 +30,7 @@ def test_each_input_is_a_capture_and_a_copy_or_an_empty_file_is_passed_over(tmp_
 
 
 def test_channels_are_features_only():
-    examples = load_examples(LOG, tally=Tally(), unit="channel")
+    examples = load_examples(LOG, tally=Tally(), unit="channel", home="10.0.0.0/8")
     assert tuple(examples.frame.columns) == CHANNEL_FEATURES
     assert set(examples.labels) == {"benign", "malicious"}
 

@@ -20,3 +20,8 @@ def test_a_channel_takes_the_label_of_most_of_its_labelled_flows():
         (2, 3, "malicious"),
         (3, 3, None),
     ]
+
+
+def test_an_attack_wins_a_tie_whatever_the_normal_class_is_called():
+    rows = batch(flows([1, 2], label=["Clean", "scan"]))
+    assert channel_examples([rows], normal="clean")["label"].to_list() == ["scan"]

@@ -129,7 +129,7 @@ def _classify_rows(
 
 def _rows(inputs: Inputs, model: Model, tally: Tally, home: Iterable[str], timezone: str) -> Rows:
     if model.unit == "table":
-        table = table_with(inputs, model.inputs, tally=tally)
+        table = table_with(inputs, model.encoder.features, tally=tally)
         done = 0
         for rows in slices(table.features):
             yield table.identity.slice(done, len(rows)), rows
@@ -154,8 +154,7 @@ def _verdicts(model: Model, rows: pl.DataFrame, explain: bool) -> pl.DataFrame:
     }
     if explain:
         for name, vote in verdicts.votes.items():
-            columns[f"vote_{name.lower().replace(' ', '_').replace('-', '_')}"] = vote.round(
-                _DIGITS
-            )
+            juror = name.lower().replace(" ", "_").replace("-", "_")
+            columns[f"vote_{juror}"] = vote.round(_DIGITS)
         columns["reasons"] = reasons(model, rows)
     return pl.DataFrame(columns)

@@ -119,7 +119,7 @@ def _try_model(
     is_table = model.unit == "table"
     # A table's reader insists that some row is normal if told the name; a test needs none.
     named = None if is_table else normal or model.normal
-    load = partial(load, unit=model.unit, normal=named, keep=model.inputs if is_table else ())
+    load = partial(load, unit=model.unit, normal=named, features=model.encoder.features)
     normals, attack_flows = list(normal_names(model, normal)), defaultdict(list)
 
     def keep_attacks(capture: int, flows: pl.DataFrame) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,7 @@ from flowjury.core.errors import FlowjuryError, InputError
 from flowjury.core.schema import BATCH, FLOW, NORMAL_LABELS
 from flowjury.core.tally import Tally
 from flowjury.features.channels import CHANNEL_FEATURES, channel_examples
-from flowjury.features.encoder import refuse_missing
+from flowjury.features.encoder import Feature, refuse_missing
 from flowjury.features.flows import flow_inputs
 from flowjury.flows.errors import NoFlowsError, TableError
 from flowjury.flows.format import plain_name
@@ -55,16 +55,16 @@ def load_examples(
     label: str | None = None,
     normal: str | None = None,
     rules: Rules | str | os.PathLike[str] | None = None,
-    home: Iterable[str] = (),
+    home: str | Iterable[str] = (),
     timezone: str = "UTC",
-    keep: Collection[str] = (),
+    features: Sequence[Feature] = (),
     tap: Tap | None = None,
 ) -> Examples:
     """Read the labelled rows of paths, "-" or frames, and note how many had no label.
 
     Without a `unit`, inputs with addresses and times are flows and others are a table. Each input
     is one capture. For flows, `label` may be `label_detail`, which makes the attack types the
-    classes. `keep` names the features that a table must have, such as a model's inputs. `tap`
+    classes. A table must have the `features` of the model that is to judge it, if any. `tap`
     is shown each labelled batch of flows as it passes, with the number of its capture.
     """
     inputs = each_input(inputs)
@@ -77,33 +77,43 @@ def load_examples(
     if unit == "table" or (unit is None and (own_column or not holds_flows(inputs))):
         if rules is not None:
             raise FlowjuryError("label rules need flows, with addresses and times, not a table")
-        examples = _table_examples(inputs, tally, label, normal, keep, unit is None and own_column)
+        examples = _table_examples(
+            inputs, tally, label, normal, features, unit is None and own_column
+        )
     elif own_column:
         raise FlowjuryError(f"a flow's labels are `label` and `label_detail`, not {label!r}")
     else:
         ruled = rules if isinstance(rules, Rules | None) else load_rules(rules)
+        home = (home,) if isinstance(home, str) else tuple(home)
         examples = _traffic_examples(
-            inputs, tally, unit or "flow", by_detail, normal, ruled, tuple(home), timezone, tap
+            inputs, tally, unit or "flow", by_detail, normal, ruled, home, timezone, tap
         )
     return _only_labelled(examples, tally)
 
 
 def table_with(
     inputs: Inputs,
-    features: Collection[str],
+    features: Sequence[Feature],
     *,
     tally: Tally,
     label: str | None = None,
     normal: str | None = None,
 ) -> Table:
-    """A table with these features. Flows that are no such table are refused by what they lack."""
+    """A table with a model's features, each of the kind that the model learned it as.
+
+    Flows that are no such table are refused by what they lack.
+    """
+    names = [feature.name for feature in features]
+    categories = [feature.name for feature in features if feature.categories]
     try:
-        table = read_table(inputs, tally=tally, label=label, normal=normal, keep=features)
+        table = read_table(
+            inputs, tally=tally, label=label, normal=normal, keep=names, categories=categories
+        )
     except InputError:
         if features and _are_flow_files(inputs):
-            refuse_missing(features, FLOW)
+            refuse_missing(names, FLOW)
         raise
-    refuse_missing(features, table.features.columns)
+    refuse_missing(names, table.features.columns)
     return table
 
 
@@ -133,10 +143,10 @@ def _table_examples(
     tally: Tally,
     label: str | None,
     normal: str | None,
-    keep: Collection[str],
+    features: Sequence[Feature],
     might_be_flows: bool,
 ) -> Examples:
-    table = table_with(inputs, keep, tally=tally, label=label, normal=normal)
+    table = table_with(inputs, features, tally=tally, label=label, normal=normal)
     if might_be_flows and _are_flow_files(inputs):
         tally.note(
             f"Read as a table, because of --label {label}. For a model that `detect` can use, "
@@ -184,7 +194,7 @@ def _traffic_examples(
             if unit == "flow":
                 frames.append(pl.concat(batch.select(flow_columns) for batch in labelled(capture)))
             else:
-                frames.append(channel_examples(labelled(capture), home=home))
+                frames.append(channel_examples(labelled(capture), home=home, normal=normal))
         except NoFlowsError as error:
             empty.append(error)
             tally.note(f"Passed over {error}.")

@@ -25,7 +25,7 @@ def train(
     normal: str | None = None,
     false_alarms: float | None = None,
     rules: Rules | str | os.PathLike[str] | None = None,
-    home: Iterable[str] = (),
+    home: str | Iterable[str] = (),
     timezone: str = "UTC",
     seed: int = 0,
     tune: bool = False,

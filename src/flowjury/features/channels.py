@@ -50,10 +50,13 @@ def channel_features(channels: pl.DataFrame) -> pl.DataFrame:
     return channels.select(**{name: value.cast(pl.Float64) for name, value in _FEATURES.items()})
 
 
-def channel_examples(batches: Iterable[pl.DataFrame], *, home: Iterable[str] = ()) -> pl.DataFrame:
+def channel_examples(
+    batches: Iterable[pl.DataFrame], *, home: str | Iterable[str] = (), normal: str | None = None
+) -> pl.DataFrame:
     """Every channel, in order of its first flow: CHANNEL_ID, CHANNEL_FEATURES and `label`.
 
-    A channel takes the label of most of its labelled flows, and an attack's on a tie.
+    A channel takes the label of most of its labelled flows, and an attack's on a tie. `normal`
+    is the label that is no attack, if it has an unusual name.
     """
     networks, whole = Home.parse(home), Activity(capped=False)
     labelled: dict[str, Activity] = {}
@@ -69,7 +72,8 @@ def channel_examples(batches: Iterable[pl.DataFrame], *, home: Iterable[str] = (
         for label, activity in labelled.items()
     ]
     blank = channels.clear().select(*_KEY, "flows", label=pl.lit(None, pl.String))
-    is_normal = pl.col("label").str.to_lowercase().is_in(NORMAL_LABELS)
+    normals = NORMAL_LABELS | {normal.lower()} if normal else NORMAL_LABELS
+    is_normal = pl.col("label").str.to_lowercase().is_in(normals)
     winners = (
         pl.concat([blank, *counts]).sort(-_flows, is_normal, "label").unique(_KEY, keep="first")
     )

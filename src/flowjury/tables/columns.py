@@ -28,11 +28,18 @@ def _text(part: pl.Series) -> pl.Series:
     return part.dt.to_string() if part.dtype == pl.Duration else part.cast(pl.String)
 
 
-def as_feature(name: str, parts: list[pl.Series], place: Callable[[int], str]) -> Typed:
-    """Numbers if the cells are, bar a few. `place` says where a row of the whole column is."""
+def as_feature(
+    name: str, parts: list[pl.Series], place: Callable[[int], str], *, needed: bool = True
+) -> Typed:
+    """Numbers if the cells are, bar a few. `place` says where a row of the whole column is.
+
+    In a column that is not `needed`, words among mostly numbers are no fault: they are missing.
+    """
     texts = [part for part in parts if part.dtype == pl.String]
     spelled = pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().unique()
-    numbers = as_numbers(spelled)
+    lower = spelled.str.to_lowercase()
+    is_flag = lower.is_in(["true", "false"]).all()  # as a frame's Boolean column is saved
+    numbers = (lower == "true").cast(pl.Float64) if is_flag else as_numbers(spelled)
     has_words, is_text = numbers.has_nulls(), len(texts) == len(parts)
     if has_words and is_text and not numbers.count() and not spelled.str.contains(AMBIGUOUS).any():
         return Typed(pl.concat(parts))
@@ -50,6 +57,8 @@ def as_feature(name: str, parts: list[pl.Series], place: Callable[[int], str]) -
         return Typed(finite)
     unreadable = pl.concat(part.is_not_null() for part in parts) & values.is_null()
     text, strays = as_text(parts), int(unreadable.sum())
+    if not needed:
+        return Typed(finite if strays < values.count() else text)
     if (unclear := unreadable & text.str.contains(AMBIGUOUS)).any():
         row = unclear.arg_true()[0]
         raise InputError(

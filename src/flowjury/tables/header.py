@@ -83,7 +83,8 @@ def tidy_names(names: list[str]) -> list[str]:
     """Trimmed, different names, with blank and repeated ones named as pandas would."""
     tidy: dict[str, None] = {}
     for place, name in enumerate(names):
-        name = base = name.strip() or f"Unnamed: {place}"
+        # Polars takes a name between ^ and $ for a pattern.
+        name = base = re.sub(r"^\^+(?=.*\$$)", "", name.strip()) or f"Unnamed: {place}"
         copies = 0
         while name in tidy:
             copies += 1

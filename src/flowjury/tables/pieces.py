@@ -1,7 +1,7 @@
 """From one input to runs of rows whose columns are numbers or text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ from flowjury.flows.cells import UNSET
 from flowjury.flows.delimited import read_with_care
 from flowjury.flows.diagnosis import binary_error
 from flowjury.flows.errors import DamagedError
+from flowjury.flows.format import plain_name
 from flowjury.flows.frames import PARQUET, parquet_frames
 from flowjury.flows.layout import MAX_COLUMNS, Layout
 from flowjury.flows.ledger import ROW, Ledger
@@ -44,8 +45,13 @@ class Piece:
         return f"{self.name}, {unit} {self.numbers[row]}"
 
 
-def read_pieces(source: Source, tally: Tally, log_lines: int | None = None) -> list[Piece]:
-    """At least one piece, perhaps of no rows. A Zeek log is read only to about `log_lines`."""
+def read_pieces(
+    source: Source, tally: Tally, log_lines: int | None = None, categories: Collection[str] = ()
+) -> list[Piece]:
+    """At least one piece, perhaps of no rows.
+
+    A Zeek log is read only to about `log_lines`. The columns in `categories` stay text.
+    """
     if source.frame is not None:
         return [_from_frame(source.frame, source.name, "frame")]
     with closing(source.blocks(tally)) as stored:
@@ -55,7 +61,7 @@ def read_pieces(source: Source, tally: Tally, log_lines: int | None = None) -> l
                 frame = pl.concat(parquet_frames(stream, source, blocks))
             return [_from_frame(frame, source.name, "Parquet")]
         data = _text(as_utf8(blocks), source.name, tally, log_lines)
-    return list(_from_text(data, source.name, tally))
+    return list(_from_text(data, source.name, tally, {plain_name(c) for c in categories}))
 
 
 def _text(blocks: Iterator[bytes], name: str, tally: Tally, log_lines: int | None) -> bytes:
@@ -86,14 +92,15 @@ def _text(blocks: Iterator[bytes], name: str, tally: Tally, log_lines: int | Non
 def _from_frame(frame: pl.DataFrame, name: str, form: str) -> Piece:
     if frame.width > MAX_COLUMNS:
         raise InputError(name, f"more than {MAX_COLUMNS:,} columns")
-    columns = dict(zip(tidy_names(frame.columns), frame, strict=True))
+    names = tidy_names(frame.columns)
+    columns = {key: column.alias(key) for key, column in zip(names, frame, strict=True)}
     for key, column in columns.items():
         if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
             columns[key] = _trimmed(column.cast(pl.String))
     return Piece(name, form, columns, pl.int_range(1, 1 + len(frame), eager=True))
 
 
-def _from_text(data: bytes, name: str, tally: Tally) -> Iterator[Piece]:
+def _from_text(data: bytes, name: str, tally: Tally, categories: set[str]) -> Iterator[Piece]:
     head = _first_lines(rows_on_one_line(_head(data)))
     header = find_header(name, [decode(line).strip("\r\ufeff") for line in head])
     if header.form == "CSV":
@@ -119,7 +126,9 @@ def _from_text(data: bytes, name: str, tally: Tally) -> Iterator[Piece]:
         if mark:
             columns |= {k: respelled(v, mark) for k, v in texts.items() if not is_named_apart(k)}
         yield Piece(name, header.form, columns, frame[ROW].cast(pl.Int64) + line + 1)
-        schema = schema or {str(at): _kind(key, columns[key]) for at, key in enumerate(names)}
+        schema = schema or {
+            str(at): _kind(key, columns[key], categories) for at, key in enumerate(names)
+        }
         at, size, line = end, _PIECE_BYTES, line + len(lines.lengths)
 
 
@@ -139,11 +148,11 @@ def _as_csv(text: bytes, form: str) -> bytes:
     return arff_as_csv(text) if form == "ARFF" else text
 
 
-def _kind(name: str, sample: pl.Series) -> pl.DataType:
+def _kind(name: str, sample: pl.Series, categories: set[str]) -> pl.DataType:
+    if is_named_apart(name) or plain_name(name) in categories:
+        return pl.String()
     numbers = sample.cast(pl.Float64, strict=False).count()
-    return (
-        pl.Float64() if 0 < numbers == sample.count() and not is_named_apart(name) else pl.String()
-    )
+    return pl.Float64() if 0 < numbers == sample.count() else pl.String()
 
 
 def _quickly(lines: Lines, header: Header, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:

@@ -30,25 +30,33 @@ def read_table(
     label: str | None = None,
     normal: str | None = None,
     keep: Collection[str] = (),
+    categories: Collection[str] = (),
 ) -> Table:
     """Read paths, "-" or frames that have the same columns, in any order.
 
     `label` names the column of classes, and `normal` the normal class, where their names are not
     the usual ones. The columns in `keep`, such as a model's inputs, are features whatever they
-    look like, and are found whatever their case and spacing.
+    look like, and are found whatever their case and spacing; a fault in any other column then
+    costs no row. Those of them in `categories` stay text even if every cell is a number.
     Rows that cannot be used are counted in `tally`.
     """
-    return assemble(read_sources(list_sources(inputs, tally), tally), tally, label, normal, keep)
+    pieces = read_sources(list_sources(inputs, tally), tally, categories=categories)
+    return assemble(pieces, tally, label, normal, keep, categories)
 
 
-def read_sources(sources: list[Source], tally: Tally, log_lines: int | None = None) -> list[Piece]:
-    """The pieces of all the sources. See `read_pieces` for `log_lines`."""
+def read_sources(
+    sources: list[Source],
+    tally: Tally,
+    log_lines: int | None = None,
+    categories: Collection[str] = (),
+) -> list[Piece]:
+    """The pieces of all the sources. See `read_pieces` for the options."""
     pieces = []
     for source in sources:
         if not source.named and source.name.lower().endswith(_NOT_TABLES):
             tally.note(f"Passed over {source.name}, which is no table.")
             continue
-        pieces += read_pieces(source, tally, log_lines)
+        pieces += read_pieces(source, tally, log_lines, categories)
         if source.frame is None:
             tally.formats[_title(pieces[-1].columns) or pieces[-1].form] += 1
     if not pieces:
@@ -62,6 +70,7 @@ def assemble(
     label: str | None = None,
     normal: str | None = None,
     keep: Collection[str] = (),
+    categories: Collection[str] = (),
 ) -> Table:
     """Join the pieces, and give each column its role and type."""
     starts = [0, *accumulate(len(piece.numbers) for piece in pieces)]
@@ -86,9 +95,12 @@ def assemble(
             left_out[name] = _NESTED
         if name == label or name in left_out:
             continue
+        if name in categories:
+            features[name] = as_text(parts)
+            continue
         reason = _reason(name, parts, title) if name not in keep else None
         if not reason:
-            values, unreadable = as_feature(name, parts, place)
+            values, unreadable = as_feature(name, parts, place, needed=not keep or name in keep)
             reason = roles.reason_by_content(name, values) if name not in keep else None
         if reason:
             left_out[name] = reason
