@@ -1,17 +1,18 @@
 """flowjury evaluate"""
 
+from dataclasses import asdict
 from json import dumps
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from flowjury.cli.labelling import AS_USUAL, Labelling
 from flowjury.cli.terminal import progress, say
 from flowjury.core.errors import FlowjuryError
 from flowjury.core.tally import Tally
 
 _FOLDS = Parameter(group="For cross-validation")
-_READING = Parameter(group="For reading the labels, as in train")
 
 
 def evaluate(
@@ -29,11 +30,7 @@ def evaluate(
     unit: Annotated[Literal["flow", "channel", "table"] | None, _FOLDS] = None,
     false_alarms: Annotated[float | None, _FOLDS] = None,
     seed: Annotated[int | None, _FOLDS] = None,
-    label: Annotated[str | None, _READING] = None,
-    normal: Annotated[str | None, _READING] = None,
-    rules: Annotated[Path | None, _READING] = None,
-    home: Annotated[list[str] | None, _READING] = None,
-    timezone: Annotated[str | None, _READING] = None,
+    labelling: Labelling = AS_USUAL,
 ) -> None:
     """Measure a model, a method or the whole detector against labels.
 
@@ -70,22 +67,12 @@ def evaluate(
         The share of normal rows that each model spends on catching more attacks.
     seed
         The same rows and seed give the same folds and models.
-    label
-        The column of classes. For flows, label_detail makes the attack types the classes.
-    normal
-        The class that is no attack, if it is not called normal, benign, 0 or as in the model.
-    rules
-        A rules file whose label rules say which flows are what.
-    home
-        A network of your own, for channels. Repeat for more.
-    timezone
-        The zone of times that carry none, such as Europe/Prague; UTC by default.
     """
     tally = Tally()
     if hosts is not None:
         fitting = (cross_validate, folds, method, unit, false_alarms, seed)
-        reading = (label, normal, rules, home, timezone)
-        if any(each is not None for each in (inputs, model, training, report, *fitting, *reading)):
+        others = (inputs, model, training, report, *fitting)
+        if labelling != AS_USUAL or any(each is not None for each in others):
             raise FlowjuryError("--hosts takes no INPUT and no other option but --json")
         from flowjury.api.hosts import evaluate_hosts
         from flowjury.outputs.hosts import hosts_text
@@ -110,13 +97,9 @@ def evaluate(
                 unit=unit,
                 false_alarms=false_alarms,
                 seed=seed,
-                label=label,
-                normal=normal,
-                rules=rules,
-                home=home or (),
-                timezone=timezone or "UTC",
                 report=report,
                 tally=tally,
+                **asdict(labelling),
             )
         print(dumps(found.to_dict()) if json else evaluation_text(found), flush=True)
     say(tally.lines())

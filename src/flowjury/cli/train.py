@@ -1,10 +1,11 @@
 """flowjury train"""
 
-from pathlib import Path
+from dataclasses import asdict
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from flowjury.cli.labelling import AS_USUAL, Labelling
 from flowjury.cli.options import Inputs, Output
 from flowjury.cli.terminal import progress, say
 from flowjury.core.tally import Tally
@@ -19,13 +20,9 @@ def train(
     output: Output,
     method: str = "jury",
     unit: Literal["flow", "channel", "table"] | None = None,
-    label: str | None = None,
-    normal: str | None = None,
     false_alarms: float | None = None,
-    rules: Path | None = None,
-    home: list[str] | None = None,
-    timezone: str = "UTC",
     seed: int = 0,
+    labelling: Labelling = AS_USUAL,
     tune: Annotated[bool, _NEIGHBOURS] = False,
     scaler: Annotated[str | None, _NEIGHBOURS] = None,
     kernel: Annotated[str | None, _NEIGHBOURS] = None,
@@ -54,19 +51,9 @@ def train(
     unit
         What the model judges. By default that is flows, or the rows of an input that has no
         addresses or times. A channel is all flows between a host and one peer, port and protocol.
-    label
-        The column of classes. For flows, label_detail makes the attack types the classes.
-    normal
-        The class that is no attack, if it is not called normal, benign or 0.
     false_alarms
         The share of normal rows to spend on catching more attacks, such as 0.05. Without it, the
         jury takes the threshold that validates best with at most 0.01.
-    rules
-        A rules file whose label rules say which flows are what.
-    home
-        A network of your own, for --unit channel. Repeat for more.
-    timezone
-        The zone of times that carry none, such as Europe/Prague.
     seed
         The same rows and seed give the same model.
     tune
@@ -92,12 +79,7 @@ def train(
             output,
             method=method,
             unit=unit,
-            label=label,
-            normal=normal,
             false_alarms=false_alarms,
-            rules=rules,
-            home=home or (),
-            timezone=timezone,
             seed=seed,
             tune=tune,
             scaler=scaler,
@@ -106,6 +88,7 @@ def train(
             neighbours=neighbours,
             distance=distance,
             tally=tally,
+            **asdict(labelling),
         )
     sizes = zip(model.training.rows, model.classes, strict=True)
     learned = ", ".join(f"{rows:,} {name}" for rows, name in sizes)
