@@ -13,7 +13,8 @@ from flowjury.outputs.charts import save_chart
 from flowjury.studies.kpca_knn.data import load_data
 from flowjury.studies.kpca_knn.figures import FIGURES, draw_figure
 from flowjury.studies.kpca_knn.page import findings_page
-from flowjury.studies.kpca_knn.protocol import Spread, run_protocol
+from flowjury.studies.kpca_knn.protocol import run_protocol
+from flowjury.studies.repeats import Spread
 
 REPEATS = 20
 

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from flowjury.metrics.means import mean_interval
 from flowjury.scoring.kernels import KERNELS
 from flowjury.scoring.search import DISTANCES
 from flowjury.studies.kpca_knn.figures import FIGURES, rows_of
+from flowjury.studies.repeats import FAILS, HOLDS, NOISE, Difference
 
-HOLDS, FAILS, NOISE = "holds", "fails", "within noise"
 # With one component cosine knows only a sign, as correlation does with two. Counting those
 # settings against them would be unfair to a paper that names none below three.
 LEAST_COMPONENTS = 3
@@ -46,18 +45,6 @@ CLAIMS = [
 ]
 
 
-class Difference(NamedTuple):
-    """In points of accuracy. The interval is NaN for a single draw."""
-
-    mean: float
-    low: float
-    high: float
-
-    @property
-    def verdict(self) -> str:
-        return HOLDS if self.low > 0 else FAILS if self.high < 0 else NOISE
-
-
 def differences(claim: Claim, results: pl.DataFrame, ties: str) -> list[Difference]:
     """Each pair's difference within a draw, averaged over the settings of the claim's figures.
 
@@ -69,10 +56,7 @@ def differences(claim: Claim, results: pl.DataFrame, ties: str) -> list[Differen
     means = rows.group_by("draw", line).agg(pl.col("accuracy").sort().mean() * 100)
     by_draw = means.pivot(line, index="draw").sort("draw")
     confidence = 1 - 0.05 / len(claim.pairs)
-    return [
-        Difference(*map(float, mean_interval((by_draw[a] - by_draw[b]).to_numpy(), confidence)))
-        for a, b in claim.pairs
-    ]
+    return [Difference.of((by_draw[a] - by_draw[b]).to_numpy(), confidence) for a, b in claim.pairs]
 
 
 def verdict(found: list[Difference]) -> str:

@@ -6,20 +6,19 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from flowjury.learning.kpca_knn import DEFAULTS, Setting
-from flowjury.metrics.means import mean_interval
 from flowjury.outputs.study import Section, study_page
 from flowjury.scoring.search import TIE_SHARE
 from flowjury.studies.kpca_knn.claims import (
     CLAIMS,
     LEAST_COMPONENTS,
     Claim,
-    Difference,
     differences,
     verdict,
 )
 from flowjury.studies.kpca_knn.data import Data
 from flowjury.studies.kpca_knn.figures import NAMES, caption, describe
 from flowjury.studies.kpca_knn.protocol import RANDOM, SHARED
+from flowjury.studies.repeats import Difference, plus_minus
 
 _RULES = {SHARED: "Ties shared", RANDOM: "Ties at random"}
 _SCORES = {"accuracy": "Accuracy", "recall": "Attack recall", "false_alarm_rate": "False alarms"}
@@ -85,13 +84,17 @@ def _verdicts(found: list[dict[str, list[Difference]]], draws: int) -> Section:
 
 
 def _scores(results: pl.DataFrame, data: Data) -> Section:
-    rows = [("Always answer normal", None, f"{100 * data.always_normal:.2f}", "0.00", "0.00")]
+    rows: list[tuple[str | None, ...]] = [
+        ("Always answer normal", None, f"{100 * data.always_normal:.2f}", "0.00", "0.00")
+    ]
     grid, fields = results.filter(tuned=False), list(Setting._fields)
 
     def add(name: str, part: pl.DataFrame) -> None:
         for ties in _RULES:
-            scores = [_spread(part.filter(ties=ties)[score]) for score in _SCORES]
-            rows.append((name, ties, *scores))  # type: ignore[arg-type]
+            scores = [
+                plus_minus(100 * part.filter(ties=ties)[score].to_numpy()) for score in _SCORES
+            ]
+            rows.append((name, ties, *scores))
 
     add("Kernel PCA, tuned on each draw's training rows", results.filter(tuned=True))
     for family, linear in {"pca": True, "kpca": False}.items():
@@ -106,7 +109,7 @@ def _scores(results: pl.DataFrame, data: Data) -> Section:
             f"Best of its kind{f', and {name}' * (default == best)}: {describe(best)}",
             grid.filter(**best),
         )
-    rows.append(("Ceiling", None, f"{100 * data.ceiling:.2f}", None, None))  # type: ignore[arg-type]
+    rows.append(("Ceiling", None, f"{100 * data.ceiling:.2f}", None, None))
     names = ["Classifier", "Ties", *(f"{name} (%)" for name in _SCORES.values())]
     text = [
         f"The {len(data.attack):,} rows hold {data.distinct:,} distinct ones. A classifier must "
@@ -150,8 +153,3 @@ def _pair(pair: tuple[str, str]) -> str:
 def _difference(found: Difference) -> str:
     interval = "" if math.isnan(found.low) else f" ({found.low:+.3f} to {found.high:+.3f})"
     return f"{found.mean:+.3f}{interval}"
-
-
-def _spread(shares: pl.Series) -> str:
-    mean, _, high = mean_interval(100 * shares.to_numpy())
-    return f"{mean:.2f}" + ("" if math.isnan(high) else f" ± {high - mean:.2f}")

@@ -1,7 +1,7 @@
 """The paper's protocol: random draws, each scored under every setting and both tie rules."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,10 +21,10 @@ from flowjury.scoring.part import Matrix
 from flowjury.scoring.scaling import SCALERS
 from flowjury.scoring.search import DISTANCES, NeighbourIndex, Votes
 from flowjury.studies.kpca_knn.data import Data
+from flowjury.studies.repeats import Spread
 
 ONE_TO_TEN = range(1, 11)  # both K and the number of components
 SHARED, RANDOM = "shared", "random"
-Spread = Callable[..., Iterable[Any]]  # like `map`, such as a cluster's
 
 # (scaler, kernel) -> the distances that the paper tries with them.
 _GRID = {(scaler, "linear"): tuple(DISTANCES) for scaler in SCALERS} | {

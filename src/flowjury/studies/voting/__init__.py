@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -11,13 +10,12 @@ import polars as pl
 from flowjury.core.files import atomic_write
 from flowjury.core.tally import Tally
 from flowjury.flows.sources import Inputs
+from flowjury.studies.repeats import Spread
 from flowjury.studies.voting.data import load_data
 from flowjury.studies.voting.page import findings_page
-from flowjury.studies.voting.protocol import Outcome, Trial, plan, run_trial
+from flowjury.studies.voting.protocol import plan, run_trial
 
 REPEATS = 5
-
-Spread = Callable[[Callable[[Trial], Outcome], list[Trial]], Iterable[Outcome]]
 
 
 def run(

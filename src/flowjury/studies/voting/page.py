@@ -9,9 +9,9 @@ import polars as pl
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from flowjury.metrics.means import mean_interval
 from flowjury.outputs.charts import Line, bar_chart, line_chart
 from flowjury.outputs.study import Section, study_page
+from flowjury.studies.repeats import Difference, plus_minus
 from flowjury.studies.voting import published
 from flowjury.studies.voting.data import CLASSES, SUBSETS, TEST
 from flowjury.studies.voting.protocol import (
@@ -87,7 +87,10 @@ def _pooled(pooled: pl.DataFrame) -> Section:
         "Our jury beats the vote, on the same rows": _by_seed(jury, "accuracy")
         - _by_seed(paired, "accuracy"),
     }
-    claims = [(claim, _spread(gain, "+.2f"), _verdict(gain)) for claim, gain in gains.items()]
+    claims = [
+        (claim, plus_minus(gain, "+.2f"), Difference.of(gain).verdict)
+        for claim, gain in gains.items()
+    ]
     text = [
         "The paper pools the training and test files and tests on a random quarter, so nearly "
         "every kind of attack in its test rows is also in its training rows.",
@@ -246,10 +249,10 @@ def _named(results: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
 
 
 def _summary(results: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
-    rows = [
-        (name, *(_spread(_by_seed(own, column)) for column in columns))
-        for name, own in _named(results)
-    ]
+    rows = []
+    for name, own in _named(results):
+        measured = (_by_seed(own, column) for column in columns)
+        rows.append((name, *(plus_minus(values) if len(values) else None for values in measured)))
     return pl.DataFrame(rows, ["Classifier", *columns.values()], orient="row")
 
 
@@ -262,15 +265,3 @@ def _by_seed(results: pl.DataFrame, column: str) -> NDArray[np.float64]:
 def _mean(results: pl.DataFrame, column: str) -> float:
     values = _by_seed(results, column)
     return float(values.mean()) if len(values) else math.nan
-
-
-def _spread(values: NDArray[np.float64], form: str = ".2f") -> str | None:
-    if not len(values):
-        return None
-    mean, _, high = mean_interval(values)
-    return f"{mean:{form}}" + ("" if math.isnan(high) else f" ± {high - mean:.2f}")
-
-
-def _verdict(gains: NDArray[np.float64]) -> str:
-    _, low, high = mean_interval(gains)
-    return "holds" if low > 0 else "fails" if high < 0 else "within noise"
