@@ -63,9 +63,9 @@ def audit(
 
 
 def _overlap(wrong: Mask, trained_on: Mask, groups: Codes | None) -> Overlap:
-    outcomes = Confusion(
-        trained_on.astype(np.intp), (trained_on ^ wrong).astype(np.intp), 2, groups
-    )
+    # A wrong row is counted on the other side, so each side's recall is the accuracy there.
+    side, counted_as = trained_on.astype(np.intp), (trained_on ^ wrong).astype(np.intp)
+    outcomes = Confusion(side, counted_as, 2, groups)
     repeated, fresh = outcomes.of_class(1), outcomes.of_class(0)
     return Overlap(repeated.rows, repeated.recall, fresh.recall)
 

@@ -16,7 +16,7 @@ from flowjury.flows.sources import list_sources
 from flowjury.tables.reading import read_sources
 
 _COLUMNS = ("capture", "host", "verdict")  # and optionally home and peers
-labelled_attack = ~pl.col("label").str.to_lowercase().is_in(NORMAL_LABELS)
+_LABELLED_ATTACK = ~pl.col("label").str.to_lowercase().is_in(NORMAL_LABELS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,8 @@ def _capture(row: dict[str, str], folder: Path, tally: Tally) -> Capture:
     elif named == "any":
         peers = own["dst_ip"].to_list()
     elif named == "labels":
-        peers = own.filter(labelled_attack, pl.col("dst_port").ne_missing(53))["dst_ip"].to_list()
+        # An infected host's lookups are often labelled as attacks, but its resolver is innocent.
+        peers = own.filter(_LABELLED_ATTACK, pl.col("dst_port").ne_missing(53))["dst_ip"].to_list()
     else:
         peers = [str(ip_address(peer)) for peer in named.replace(",", " ").split()]
     capture = Capture(row["capture"], home, host, verdict == "infected", frozenset(peers), flows)

@@ -10,7 +10,7 @@ from flowjury.core.errors import FlowjuryError
 from flowjury.core.schema import NORMAL_LABELS
 from flowjury.metrics.splits import Codes
 from flowjury.scoring.model import MAX_CLASSES, Model
-from flowjury.tables.labels import tidy_labels
+from flowjury.tables.labels import first_few, no_normal_class, tidy_labels
 
 # Labels that say that a row is an attack, and nothing of its kind.
 ANY_ATTACK = frozenset(
@@ -51,10 +51,7 @@ def own_key(labels: pl.Series, details: pl.Series | None, normal: str | None) ->
     normals = NORMAL_LABELS if normal is None else {normal.lower()}
     names = _names(labels)
     if not normals & names.keys():
-        wanted = "normal, benign or 0" if normal is None else repr(normal)
-        raise FlowjuryError(
-            f"no class is called {wanted}; name one of {_listed([*names.values()])} with --normal"
-        )
+        raise no_normal_class([*names.values()], normal)
     first = next(name for key, name in names.items() if key in normals)
     classes = (first, *(name for key, name in names.items() if key not in normals))
     if len(classes) < 2:
@@ -91,14 +88,14 @@ def model_key(
     # Classes can be compared only if both sides name kinds of attack, and share a name.
     if new and (len(new) == len(attacks) or own <= ANY_ATTACK):
         remarks.append(
-            f"The labels ({_listed([*attacks.values()])}) are not the model's attack classes "
-            f"({_listed(model.classes[1:])}), so only attack against normal is scored."
+            f"The labels ({first_few([*attacks.values()])}) are not the model's attack classes "
+            f"({first_few(model.classes[1:])}), so only attack against normal is scored."
         )
         classes = (model.normal, "attack" if model.normal.lower() != "attack" else "other")
         return _key(classes, labels, details, normals, remarks)
     if new:
         remarks.append(
-            f"The model has no class {_listed(new)}. It cannot name those rows, which count as "
+            f"The model has no class {first_few(new)}. It cannot name those rows, which count as "
             "wrong by class, but it can still flag them as attacks."
         )
     return _key((*model.classes, *new), labels, details, normals, remarks)
@@ -117,7 +114,7 @@ def _refuse_without_normal(model: Model, new: list[str], normal: str | None) -> 
     known = ANY_ATTACK | {name.lower() for name in model.training.attack_types}
     if strange := [name for name in new if name.lower() not in known]:
         raise FlowjuryError(
-            f"no label says normal, and the model does not know {_listed(strange)}; name the "
+            f"no label says normal, and the model does not know {first_few(strange)}; name the "
             f"normal class with --normal, or give --normal {model.normal} if all rows are attacks"
         )
 
@@ -130,7 +127,7 @@ def _names(labels: pl.Series) -> dict[str, str]:
         names.setdefault(name.lower(), name)
         if len(names) > MAX_CLASSES:
             raise FlowjuryError(
-                f"the labels hold over {MAX_CLASSES} classes ({_listed([*names.values()])}); "
+                f"the labels hold over {MAX_CLASSES} classes ({first_few([*names.values()])}); "
                 "is that the right column?"
             )
     return names
@@ -149,7 +146,3 @@ def _key(
     types = tidy_labels(labels if details is None else details.fill_null(labels))
     types = types.set((truth == 0) | types.str.to_lowercase().is_in(ANY_ATTACK), None)
     return AnswerKey(classes, truth.to_numpy().astype(np.intp), folded, types, tuple(remarks))
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(name[:40] for name in names[:6]) + ", ..." * (len(names) > 6)

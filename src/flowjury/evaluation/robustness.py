@@ -154,6 +154,7 @@ def _is_tcp(rows: pl.DataFrame) -> pl.Expr:
     """True where the table does not say, so that nothing empty is padded."""
     if "proto_tcp" in rows.columns:
         return _number(rows, "proto_tcp") > 0
-    for name in {"proto", "protocol_type"} & set(rows.columns):
-        return pl.col(name).cast(pl.String).str.to_lowercase().is_in(["tcp", "6", "6.0"])
+    for name in ("proto", "protocol_type"):
+        if name in rows.columns:
+            return pl.col(name).cast(pl.String).str.to_lowercase().is_in(["tcp", "6", "6.0"])
     return pl.lit(True)

@@ -64,6 +64,8 @@ class JuryClassifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
     estimators_ : list of classifiers, fitted on all rows, with positions in `classes_` as labels
+    vote_ : Vote
+        The fitted members and their weights, in the form that `predict` runs.
     weights_ : ndarray of shape (n_members,), summing to 1
     history_ : ndarray of shape (steps + 1,)
         The swarm's best cost as it went.

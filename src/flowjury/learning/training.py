@@ -17,6 +17,8 @@ from flowjury.learning.recipes import RECIPES, Recipe
 from flowjury.learning.threshold import choose_threshold
 from flowjury.scoring.model import MAX_CLASSES, Model, Training, Unit, Validation
 from flowjury.scoring.vote import Codes, attack_score
+from flowjury.tables.columns import as_text
+from flowjury.tables.labels import first_few, no_normal_class
 
 MAX_FEATURES = 2_000  # columns, after encoding
 MAX_ATTACK_TYPES = 1_000  # with more, the detailed labels are notes and not types
@@ -135,9 +137,7 @@ def _about_rows(n_rows: int, **columns: Column | None) -> pl.DataFrame:
 
 def _as_names(values: pl.Series) -> pl.Series:
     """False, 0 and 0.0 are all the class "0"."""
-    if values.dtype.is_float() or values.dtype == pl.Boolean:
-        return values.cast(pl.Float64).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return values.cast(pl.String)
+    return as_text([values.cast(pl.UInt8) if values.dtype == pl.Boolean else values])
 
 
 def _in_content_order(
@@ -164,7 +164,7 @@ def _in_content_order(
 
 
 def _check_classes(names: list[str], has_normal: bool, normal: str | None) -> None:
-    shown = ", ".join(name[:40] for name in names[:8]) + ", ..." * (len(names) > 8)
+    shown = first_few(names)
     if len(names) == 1:
         raise FlowjuryError(
             f"every labelled row is {shown}; training needs two classes, normal and an attack"
@@ -175,8 +175,7 @@ def _check_classes(names: list[str], has_normal: bool, normal: str | None) -> No
             "is that the right column?"
         )
     if not has_normal:
-        wanted = "normal, benign or 0" if normal is None else repr(normal)
-        raise FlowjuryError(f"no class is called {wanted}; name one of {shown} with --normal")
+        raise no_normal_class(names, normal)
 
 
 def _varying(frame: pl.DataFrame) -> list[str]:

@@ -115,10 +115,8 @@ class Model:
         """Ask every juror about every row."""
         names = [juror.name for juror in self.vote.jurors]
         codes, score = np.empty(len(frame), np.intp), np.empty(len(frame))
-        votes, shares = (
-            np.empty((len(names), len(frame))),
-            np.empty((len(frame), len(self.classes))),
-        )
+        votes = np.empty((len(names), len(frame)))
+        shares = np.empty((len(frame), len(self.classes)))
 
         def work(place: slice, rows: Matrix, inverse: Codes) -> None:
             ballots = self.vote.ballots(rows)

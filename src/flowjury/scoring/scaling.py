@@ -1,4 +1,4 @@
-"""Choosing, taming and scaling columns."""
+"""Scaling columns, or their logarithms."""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,6 +1,6 @@
 """From a label column to class names."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -16,7 +16,8 @@ def find_column(wanted: str, names: Collection[str]) -> str:
     """The column that the user means, whatever its case and spacing."""
     alike = [name for name in names if plain_name(name) == plain_name(wanted)]
     if wanted not in names and not alike:
-        raise FlowjuryError(f"there is no column {wanted!r}; the last are {_listed(names)}")
+        last = first_few(list(names)[-_SHOWN:])
+        raise FlowjuryError(f"there is no column {wanted!r}; the last are {last}")
     return wanted if wanted in names else alike[0]
 
 
@@ -38,11 +39,19 @@ def name_normal(labels: pl.Series, wanted: str | None) -> tuple[pl.Series, str |
     accepted = _NORMAL if wanted is None else {wanted.strip().lower()}
     found = [name for name in classes if name.lower() in accepted]
     if wanted is not None and not found:
-        raise FlowjuryError(f"no row is labelled {wanted!r}; the labels are {_listed(classes)}")
+        raise FlowjuryError(f"no row is labelled {wanted!r}; the labels are {first_few(classes)}")
     if len(found) > 1:
         labels = labels.replace(found[:-1], found[-1])
     return labels, found[-1] if found else None
 
 
-def _listed(names: Collection[str]) -> str:
-    return "..., " * (len(names) > _SHOWN) + ", ".join(name[:40] for name in list(names)[-_SHOWN:])
+def no_normal_class(classes: Sequence[str], wanted: str | None) -> FlowjuryError:
+    called = "normal, benign or 0" if wanted is None else repr(wanted)
+    return FlowjuryError(
+        f"no class is called {called}; name one of {first_few(classes)} with --normal"
+    )
+
+
+def first_few(names: Sequence[str]) -> str:
+    """For a message, which the input must not make long."""
+    return ", ".join(name[:40] for name in names[:_SHOWN]) + ", ..." * (len(names) > _SHOWN)
