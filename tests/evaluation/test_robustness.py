@@ -28,6 +28,11 @@ def test_padding_grows_payload_and_packet_bytes_together_where_there_is_room():
     assert padded["src_ip_bytes"].to_list() == [60, 1224, 170, 3000, 1100]
 
 
+def test_a_count_that_cannot_grow_stays():
+    wild = FLOWS.with_columns(src_bytes=2**63 - 1)
+    assert disguise(wild, "padded", 100)["src_bytes"].equals(wild["src_bytes"])
+
+
 def test_a_single_packet_has_no_duration_to_stretch():
     assert disguise(FLOWS, "delayed", 10)["duration"].to_list() == [None, 12, None, 10.5, 11]
     assert disguise(FLOWS, "slowed", 10)["duration"].to_list() == [None, 20, None, 5, 10]

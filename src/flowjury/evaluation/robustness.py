@@ -89,8 +89,11 @@ def disguise(rows: pl.DataFrame, change: str, amount: int) -> pl.DataFrame:
         return rows
     new = {"padded": _padded, "delayed": _delayed, "slowed": _slowed}[change](rows, amount)
     named = {_name(rows, name): value for name, value in new.items()}
+    # A count too large for its type once changed stays as it was.
     return rows.with_columns(
-        value.cast(rows.schema[name]).alias(name) for name, value in named.items() if name
+        pl.coalesce(value.cast(rows.schema[name], strict=False), name).alias(name)
+        for name, value in named.items()
+        if name
     )
 
 
