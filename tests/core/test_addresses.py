@@ -1,3 +1,4 @@
+import re
 from ipaddress import IPv6Address, ip_address, ip_network
 
 import polars as pl
@@ -56,3 +57,15 @@ def test_membership_matches_the_standard_library(address, base, prefix):
     for anchor in (address, base) if base.version == address.version else (address,):
         network = ip_network((anchor, prefix * anchor.max_prefixlen // 32), strict=False)
         assert in_networks(hi, lo, [network])[0] == (address in network)
+
+
+@given(st.lists(st.lists(st.text("0129/:é\0", max_size=4), min_size=3, max_size=5), max_size=50))
+def test_dotted_numbers_are_read_as_decimal_octets(rows):
+    def reference(parts):
+        decimal = all(re.fullmatch("[0-9]{1,3}", part) and int(part) < 256 for part in parts)
+        if len(parts) == 4 and decimal:
+            return IPV4_PREFIX | int.from_bytes(bytes(map(int, parts)))
+        return None
+
+    rows = [parts for parts in [*rows, ["255"] * 4, ["010"] * 4] if "::" not in "".join(parts)]
+    assert parse(*map(".".join, rows)) == [reference(parts) for parts in rows]

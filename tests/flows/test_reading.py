@@ -127,7 +127,7 @@ def test_many_blocks_keep_their_order_and_stopping_early_ends_the_thread(save, m
     assert not reader.is_alive()
 
 
-@given(st.lists(st.text("a,[{é\0", max_size=20), min_size=1))
+@given(st.lists(st.text("a,[{é\0", max_size=150), min_size=1))
 def test_measuring_lines(texts):
     data = "".join(text + "\n" for text in texts).encode()
     lines = Lines.measure(data, len(texts), "{", ignore=ord("{") ^ ord("["))

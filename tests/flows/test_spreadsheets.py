@@ -81,3 +81,9 @@ def test_the_hour_that_happens_twice_is_mentioned(read, tally):
     found = read(table(("2024-10-27 02:30", 1, 1)), timezone="Europe/Prague")
     assert found["ts"].to_list() == [datetime(2024, 10, 27, 0, 30, tzinfo=UTC)]
     assert "earlier of the two" in tally.notes[0]
+
+
+def test_a_note_with_a_line_break_costs_no_row(read, tally):
+    rows = "".join(f'{WHEN},10.0.0.5,192.0.2.9,tcp,1,{n},"seen\r\nbefore"\r\n' for n in range(5))
+    assert read(HEAD.replace("\n", ",note\r\n") + rows)["src_bytes"].to_list() == [0, 1, 2, 3, 4]
+    assert not tally.skipped

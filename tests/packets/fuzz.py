@@ -16,11 +16,11 @@ import pytest
 
 from flowjury.core.addresses import parse_addresses
 from flowjury.core.errors import InputError
+from flowjury.core.machine import be32
 from flowjury.core.schema import BATCH
 from flowjury.core.tally import Tally
 from flowjury.packets.causes import PHRASES, SKIPS
 from flowjury.packets.decoding import Decoder
-from flowjury.packets.machine import be32
 from flowjury.packets.records import CaptureFile
 from tests.packets import craft
 from tests.packets.craft import CLIENT6, LINKS, SERVER6, TUNNELS

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flowjury.core.compiled import kernel
+from flowjury.core.machine import hot_step
 
 Cells = NDArray[Any]
 
@@ -46,6 +46,7 @@ SERVICES: tuple[str, ...] = (
 TUNNELS = ("vxlan", "geneve", "gtpv1", "teredo", "ayiya")  # their inner flows are logged as well
 SERVICES += TUNNELS
 
+UID_WORDS = 3
 SIZE_STEPS = 32  # per doubling, when a flow's size is put on a logarithmic scale
 
 # Stores hold cells in this layout: a change needs a new version in `activity.table`.
@@ -68,7 +69,7 @@ CELL = np.dtype(
         ("sample_port", "<i4"),  # -1 where unknown
         ("known", "<u2"),
         ("service", "<u2"),
-        ("sample_uid", "<u8", (3,)),  # 24 bytes; blank where there is none, or a longer one
+        ("sample_uid", "<u8", (UID_WORDS,)),  # 24 bytes; blank where there is none, or a longer one
         ("sent", "<i8"),  # payload from the originator
         ("received", "<i8"),
         ("packets_out", "<i8"),
@@ -83,7 +84,7 @@ CELL = np.dtype(
 )
 
 
-@kernel
+@hot_step
 def mix(state: np.uint64, value: Any) -> np.uint64:
     """Fold a value into a hash (SplitMix64's finaliser). Stored samples depend on it."""
     state = (state ^ np.uint64(value)) + np.uint64(0x9E3779B97F4A7C15)
@@ -92,24 +93,24 @@ def mix(state: np.uint64, value: Any) -> np.uint64:
     return state ^ (state >> np.uint64(31))
 
 
-@kernel
+@hot_step
 def address_key(hi: np.uint64, lo: np.uint64) -> np.uint64:
     """An address in 64 bits, to group and join by. IPv4 addresses keep their value."""
     return mix(mix(hi, np.uint64(0)), lo) if hi else lo
 
 
-@kernel
+@hot_step
 def target_hash(cell: Any) -> np.uint64:
     return mix(mix(address_key(cell.peer_hi, cell.peer_lo), np.uint64(0)), np.uint64(cell.port))
 
 
-@kernel
+@hot_step
 def lot(cell: Any) -> np.uint64:
     """The ticket of a cell's sample. The lowest wins, so each flow has the same chance."""
     return mix(target_hash(cell), np.uint64(np.int64(cell.sample_at) << 20 | cell.sample_port + 1))
 
 
-@kernel
+@hot_step
 def absorb(cell: Any, other: Any) -> None:
     """Add `other` to `cell`. The peer and port follow the sample, for cells that were folded."""
     cell.flows += other.flows
@@ -129,13 +130,13 @@ def absorb(cell: Any, other: Any) -> None:
     cell.reply_sum += other.reply_sum
 
     ours, theirs = lot(cell), lot(other)
-    for word in range(3):  # twin rows differ in their uid alone
+    for word in range(UID_WORDS):  # twin rows differ in their uid alone
         if ours == theirs:
             ours, theirs = cell.sample_uid[word], other.sample_uid[word]
     if theirs < ours:
         cell.peer_hi, cell.peer_lo, cell.port = other.peer_hi, other.peer_lo, other.port
         cell.sample_at, cell.sample_port = other.sample_at, other.sample_port
-        for word in range(3):
+        for word in range(UID_WORDS):
             cell.sample_uid[word] = other.sample_uid[word]
 
     place = 0

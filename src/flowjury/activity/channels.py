@@ -1,6 +1,6 @@
 """The activity table as behaviours read it: one row per channel, summed over its hours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ from flowjury.activity.ports import ECHO_AND_QUERIES, is_icmp, is_udp, is_upkeep
 from flowjury.activity.rhythm import intervals, measure, sort
 from flowjury.activity.table import Activity
 from flowjury.core.addresses import in_networks
-from flowjury.core.compiled import kernel
 from flowjury.core.home import GROUPS
+from flowjury.core.machine import AHEAD, prefetch, stage
 from flowjury.core.schema import PROTOCOLS, UNKNOWN_PROTOCOL
 from flowjury.core.threads import in_slices
 
@@ -95,14 +95,16 @@ class Channels:
     _folded: c.Cells
     _rows: Indices
     _bounds: Indices
+    _arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
 
-    def values(self, name: str, ids: list[int]) -> NDArray[Any]:
-        return self.frame[name].gather(ids).to_numpy()
+    def values(self, name: str, ids: Indices) -> NDArray[Any]:
+        if name not in self._arrays:
+            self._arrays[name] = self.frame[name].to_numpy()
+        return self._arrays[name].take(ids)
 
     def hours_of(self, ids: Indices) -> pl.DataFrame:
-        """A row per cell of these channels: `place` in `ids`, `hour`, `flows`, `first`, `last`."""
-        hours = self._fields(ids, ("hour", "flows", "first", "last")).cast(pl.Int64)
-        return hours.with_columns(pl.col("first", "last") + pl.col("hour") * c.HOUR)
+        """A row per cell of these channels: `place` in `ids`, `hour` and `flows`."""
+        return self._fields(ids, ("hour", "flows"))
 
     def samples_of(self, ids: Indices) -> list[tuple[int, int | None, str | None]]:
         """A flow from the first hour of each channel: its start, its other port and its uid."""
@@ -144,7 +146,7 @@ class Channels:
 def channels_of(activity: Activity) -> Channels:
     cells, folded = activity.settled()
     hashes = np.empty(len(cells), np.uint64)
-    _channel_hashes(cells, hashes)
+    in_slices(lambda cut: _channel_hashes(cells[cut], hashes[cut]), len(cells), 8 * _SLICE)
     numbers, count = group_numbers(hashes)
     rows, bounds = group_rows(numbers, count)
     sizes = np.diff(bounds)
@@ -166,11 +168,12 @@ def channels_of(activity: Activity) -> Channels:
     def flagged(bit: int, column: str = "flags") -> pl.Expr:
         return pl.col(column) & bit != 0
 
+    known = int(np.bitwise_and.reduce(columns["known"]))  # of every channel
     frame = (
         pl.DataFrame(columns | {"weight": weights})
         .with_row_index("id")
         .with_columns(
-            *[pl.when(flagged(bit, "known")).then(name) for name, bit in _NEEDS.items()],
+            *[pl.when(flagged(bit, "known")).then(n) for n, bit in _NEEDS.items() if bit & ~known],
             pl.when(pl.col("beats") > 0).then(pl.col("period", "steadiness", "jitter")),
             pl.when(pl.col("source_port") >= 0).then("source_port"),
             pl.when(~flagged(c.NO_PORT)).then("port"),
@@ -206,7 +209,7 @@ def _unicast(frame: pl.DataFrame) -> pl.Expr:
     )
 
 
-@kernel
+@stage
 def _channel_hashes(cells: c.Cells, hashes: Any) -> None:
     for row in range(len(cells)):
         cell = cells[row]
@@ -214,12 +217,12 @@ def _channel_hashes(cells: c.Cells, hashes: Any) -> None:
         hashes[row] = c.mix(ends, np.uint64(np.int64(cell.proto) << 8 | cell.flags & _SIDES))
 
 
-@kernel
+@stage
 def _deviation(total: int, squares: int, count: int) -> float:
     return np.sqrt(max(squares / count - (total / count) ** 2, 0.0))
 
 
-@kernel
+@stage
 def _sum_up(cells: c.Cells, rows: Any, bounds: Any, records: Any, times: Any, gaps: Any) -> None:
     for channel in range(len(bounds) - 1):
         own = rows[bounds[channel] : bounds[channel + 1]]
@@ -232,6 +235,7 @@ def _sum_up(cells: c.Cells, rows: Any, bounds: Any, records: Any, times: Any, ga
         out.first, out.last, out.source_port = 1 << 62, -1 << 62, cell.sample_port
         duration = longest = spoke = size_sum = size_squares = reply_sum = busy = hourly_spread = 0
         for index in range(len(own)):
+            prefetch(cells, rows[min(bounds[channel] + index + AHEAD, len(rows) - 1)])
             cell = cells[own[index]]
             times[index], ending = cell.hour, cell.flags & c.OUTCOME
             out.first = min(out.first, cell.hour * c.HOUR + cell.first)

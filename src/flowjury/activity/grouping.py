@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from flowjury.core.compiled import kernel
+from flowjury.core.machine import AHEAD, prefetch, stage
 
 Indices = NDArray[np.int64]
 
@@ -27,10 +27,11 @@ def group_rows(numbers: Indices, count: int) -> tuple[Indices, Indices]:
     return rows, bounds
 
 
-@kernel
+@stage
 def _number(hashes: NDArray[np.uint64], slots: NDArray[np.int32], numbers: Indices) -> int:
     mask, count = len(slots) - 1, 0
     for row in range(len(hashes)):
+        prefetch(slots, np.int64(hashes[min(row + 2 * AHEAD, len(hashes) - 1)]) & mask)
         slot = np.int64(hashes[row]) & mask
         while slots[slot] >= 0 and hashes[slots[slot]] != hashes[row]:
             slot = (slot + 1) & mask
@@ -42,7 +43,7 @@ def _number(hashes: NDArray[np.uint64], slots: NDArray[np.int32], numbers: Indic
     return count
 
 
-@kernel
+@stage
 def _place(numbers: Indices, free: Indices, rows: Indices) -> None:
     for row in range(len(numbers)):
         rows[free[numbers[row]]] = row

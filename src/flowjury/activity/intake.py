@@ -1,32 +1,35 @@
 """From a batch of flows to cells of one flow each: whose flow it is, and how it ended."""
 
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from flowjury.activity import cell as c
-from flowjury.core.addresses import packed_text
-from flowjury.core.compiled import frozen, kernel
+from flowjury.core.compiled import frozen
 from flowjury.core.home import Home
+from flowjury.core.machine import Record, clear, hot_step
 from flowjury.core.schema import BATCH, PROTOCOLS, STATE
+from flowjury.core.strings import Words, fixed_width, text_codes
 
+# What a reader must give. Addresses are read as numbers.
 COLUMNS = frozenset(BATCH) - {
+    "src_ip",
+    "dst_ip",
     "history",
     "label",
     "label_detail",
     "missed_bytes",
-}  # what a reader must give
+}
 
 ICMP, TCP, UDP = PROTOCOLS["icmp"], PROTOCOLS["tcp"], PROTOCOLS["udp"]
 UNKNOWN_NUMBER = 255  # reserved by IANA
 
-_BLOCK = 4096  # cells made at a time, so that they are still in cache when they are added
 _LARGEST = 1 << 40  # a count beyond this in one flow is damage, and must not overflow a sum
 _BARE = 84  # the largest ordinary SYN, over IPv6
 _LONGEST_MS = (1 << 32) - 1
+_SMALL_SIZES = (np.log2(np.arange(1, 1 << 14)) * c.SIZE_STEPS).astype(np.int16)
 
 _STATES = STATE.categories.to_list()
 _REJ, _RSTR, _S0, _SH, _RSTOS0, _SHR, _RSTRH, _OTH = map(
@@ -35,48 +38,74 @@ _REJ, _RSTR, _S0, _SH, _RSTOS0, _SHR, _RSTRH, _OTH = map(
 _COUNTS = ("src_bytes", "dst_bytes", "src_packets", "dst_packets", "src_ip_bytes", "dst_ip_bytes")
 
 
-def single_cells(
-    batch: pl.DataFrame,
-    home: Home,
-    marked: NDArray[np.bool_] | None = None,
-    listed: NDArray[np.bool_] | None = None,
-) -> Iterator[c.Cells]:
-    """One cell per flow, in blocks that share one buffer."""
-    numbers = batch.select(
-        pl.col("ts").to_physical(),
-        pl.col("src_port", "dst_port", *_COUNTS).cast(pl.Int64),
-        (pl.col("duration") * 1000).round().cast(pl.Int64, strict=False),
-        pl.col("state").to_physical().cast(pl.Int64),
-        proto=_protocol_numbers(batch["proto"]),
-        service=_service_codes(batch["service"]),
-    ).fill_null(-1)
-    columns = tuple(frozen(column.to_numpy()) for column in numbers)
-    ends = tuple(frozen(batch[n].to_numpy()) for n in ("src_hi", "src_lo", "dst_hi", "dst_lo"))
+Counts = NDArray[np.int64]
+Marks = NDArray[np.bool_]
+
+
+class Columns(NamedTuple):
+    """A batch as kernels read it. What is unknown is -1, or NaN for the duration."""
+
+    ts: Counts
+    src_port: NDArray[np.int32]
+    dst_port: NDArray[np.int32]
+    src_bytes: Counts
+    dst_bytes: Counts
+    src_packets: Counts
+    dst_packets: Counts
+    src_ip_bytes: Counts
+    dst_ip_bytes: Counts
+    state: NDArray[np.int8]
+    duration: NDArray[np.float64]
+    src_hi: Words
+    src_lo: Words
+    dst_hi: Words
+    dst_lo: Words
+    proto: NDArray[np.uint8]
+    service: NDArray[np.int8]  # its place in `cell.SERVICES`
+    uid: Words
+    src_home: Marks
+    dst_home: Marks
+    marked: Marks
+    listed: Marks
+
+
+def columns_of(
+    batch: pl.DataFrame, home: Home, marked: Marks | None, listed: Marks | None
+) -> Columns:
     nothing = np.zeros(len(batch), np.bool_)
-    marks = (home.holds(batch, "src"), home.holds(batch, "dst"), marked, listed)
-    facts = tuple(frozen(nothing if mark is None else mark) for mark in marks)
-    uids, at = packed_text(batch["uid"]), 0
-    block = np.empty(min(_BLOCK, len(batch)), c.CELL)
-    for start in range(0, len(batch), _BLOCK):
-        cells = block[: len(batch) - start]
-        cells.view(np.uint8).fill(0)
-        at = _fill(cells, start, columns, ends, facts, uids, at)
-        yield cells
+    arrays = {
+        **{name: _filled(batch[name], np.int64) for name in ("ts", *_COUNTS)},
+        **{name: _filled(batch[name], np.int32) for name in ("src_port", "dst_port")},
+        **{name: batch[name].to_numpy() for name in ("src_hi", "src_lo", "dst_hi", "dst_lo")},
+        "state": _filled(batch["state"], np.int8),
+        "duration": batch["duration"].to_numpy(),
+        "proto": _protocol_numbers(batch["proto"]),
+        "service": text_codes(batch["service"], c.SERVICES),
+        "uid": fixed_width(batch["uid"], c.UID_WORDS)[0],
+        "src_home": home.holds(batch, "src"),
+        "dst_home": home.holds(batch, "dst"),
+        "marked": nothing if marked is None else marked,
+        "listed": nothing if listed is None else listed,
+    }
+    return Columns(**{name: frozen(array) for name, array in arrays.items()})
 
 
-def _protocol_numbers(names: pl.Series) -> pl.Series:
-    codes = names.cast(pl.Enum(list(PROTOCOLS)), strict=False).to_physical()
-    numbers = pl.Series(list(PROTOCOLS.values())).gather(codes)
+def _filled(column: pl.Series, kind: type[np.signedinteger]) -> NDArray[Any]:
+    numbers = column if column.dtype.is_integer() else column.to_physical()
     if numbers.has_nulls():
-        numbers = numbers.fill_null(names.cast(pl.UInt8, strict=False)).fill_null(UNKNOWN_NUMBER)
-    return numbers.cast(pl.Int64)
+        numbers = numbers.cast(pl.Int64).fill_null(-1)
+    return numbers.to_numpy().astype(kind, copy=False)
 
 
-def _service_codes(names: pl.Series) -> pl.Series:
-    return names.cast(pl.Enum(c.SERVICES), strict=False).to_physical().cast(pl.Int64) + 1
+def _protocol_numbers(names: pl.Series) -> NDArray[np.uint8]:
+    codes = text_codes(names, tuple(PROTOCOLS))
+    numbers = np.array(list(PROTOCOLS.values()), np.uint8).take(codes)
+    if len(others := np.flatnonzero(codes < 0)):
+        numbers[others] = names[others].cast(pl.UInt8, strict=False).fill_null(UNKNOWN_NUMBER)
+    return numbers
 
 
-@kernel
+@hot_step
 def outcome(proto: int, state: int, packets_in: int, received: int) -> int:
     """How a flow ended, from whatever its source recorded. Negative values are unknown."""
     if state == _REJ:
@@ -92,7 +121,7 @@ def outcome(proto: int, state: int, packets_in: int, received: int) -> int:
     return c.STRAY if proto == TCP and state == _OTH else c.SILENT
 
 
-@kernel
+@hot_step
 def payload(logged: int, ip_bytes: int, packets: int, proto: int) -> int:
     """Payload bytes, held to what the packets could carry, or estimated from them; else -1."""
     if logged >= 0:
@@ -105,69 +134,84 @@ def payload(logged: int, ip_bytes: int, packets: int, proto: int) -> int:
     return min(max(ip_bytes - headers * min(packets, _LARGEST), 0), _LARGEST)
 
 
-@kernel
-def _fill(
-    cells: c.Cells, start: int, columns: Any, ends: Any, facts: Any, uids: Any, at: int
-) -> int:
-    """Write the flows from row `start` into blank cells; return where the next uid begins."""
-    ts, src_port, dst_port, src_bytes, dst_bytes, src_packets, dst_packets = columns[:7]
-    src_ip_bytes, dst_ip_bytes, duration, state, protocols, service = columns[7:]
-    src_hi, src_lo, dst_hi, dst_lo = ends
-    src_home, dst_home, marked, listed = facts
-    for index in range(len(cells)):
-        cell, row = cells[index], start + index
-        proto, out, back = protocols[row], src_packets[row], dst_packets[row]
-        ending = outcome(proto, state[row], back, dst_bytes[row])
-        if state[row] == _RSTR and out == 1 and src_bytes[row] <= 0:
-            ending = c.REFUSED  # one packet makes no handshake: a FIN or Xmas probe, reset
-        one_way = ending == c.SILENT and back <= 0
-        if proto == TCP and one_way and out > 2 and src_ip_bytes[row] > _BARE * out:
-            ending = c.STRAY  # data follows only an answer: the sensor sees one direction
-        flags = ending | c.LISTED * listed[row]
-        if dst_home[row] and not src_home[row]:
-            cell.host_hi, cell.host_lo = dst_hi[row], dst_lo[row]
-            cell.peer_hi, cell.peer_lo = src_hi[row], src_lo[row]
-            flags |= c.INBOUND | c.HOST_HOME
-        else:
-            cell.host_hi, cell.host_lo = src_hi[row], src_lo[row]
-            cell.peer_hi, cell.peer_lo = dst_hi[row], dst_lo[row]
-            flags |= c.HOST_HOME * src_home[row] | c.PEER_HOME * dst_home[row]
-        port, other = dst_port[row], src_port[row]
-        if proto == ICMP:
-            port, other = other, port
-        cell.port, cell.sample_port, cell.proto = max(port, 0), other, proto
-        cell.flags = flags | c.NO_PORT * (port < 0)
-        cell.hour, moment = divmod(ts[row], c.HOUR)
-        cell.first = cell.last = cell.sample_at = moment
-        cell.starts[0] = moment // c.SECOND + 1
-        cell.flows, cell.marked, cell.service = 1, marked[row], max(service[row], 0)
+@hot_step
+def fill(cell: Record, flows: Columns, row: int) -> None:
+    """Make `cell` the cell of that one flow."""
+    clear(cell)
+    ending = _ending(flows, row)
+    _name(cell, flows, row, ending)
+    cell.hour, moment = divmod(flows.ts[row], c.HOUR)
+    cell.first = cell.last = cell.sample_at = moment
+    cell.starts[0] = moment // c.SECOND + 1
+    cell.flows, cell.marked, cell.service = 1, flows.marked[row], flows.service[row] + 1
+    for word in range(c.UID_WORDS):
+        cell.sample_uid[word] = flows.uid[row, word]
+    _count(cell, flows, row, ending)
 
-        sent = payload(src_bytes[row], src_ip_bytes[row], out, proto)
-        received = payload(dst_bytes[row], dst_ip_bytes[row], back, proto)
-        if proto == TCP and (ending == c.SILENT or ending == c.REFUSED) and src_bytes[row] < 0:
-            sent = 0  # a SYN's options are no payload
-        lasted = duration[row]
-        if lasted < 0 and out >= 0 and back >= 0 and out + back <= 2:
-            lasted = 0  # Zeek leaves the duration of a lone packet unset
-        cell.sent, cell.received = max(sent, 0), max(received, 0)
-        cell.packets_out = min(max(out, 0), _LARGEST)
-        cell.packets_in = min(max(back, 0), _LARGEST)
-        cell.duration = cell.longest = min(max(lasted, 0), _LONGEST_MS)
-        cell.known = (
-            c.SENT * (sent >= 0)
-            | c.RECEIVED * (received >= 0)
-            | c.PACKETS_OUT * (out >= 0)
-            | c.PACKETS_IN * (back >= 0)
-            | c.DURATION * (lasted >= 0)
-        )
-        size = int(np.log2(sent + 1) * c.SIZE_STEPS) if sent > 0 else 0
-        cell.size_sum, cell.size_squares = size, size * size
-        cell.reply_sum = int(np.log2(received + 1) * c.SIZE_STEPS) if received > 0 else 0
 
-        length = 0
-        while uids[at + length]:
-            length += 1
-        for place in range(length if length <= 24 else 0):
-            cell.sample_uid[place >> 3] |= np.uint64(uids[at + place]) << np.uint64(place % 8 * 8)
-        at += length + 1
-    return at
+@hot_step
+def _ending(flows: Columns, row: int) -> int:
+    proto, state = flows.proto[row], flows.state[row]
+    out, back = flows.src_packets[row], flows.dst_packets[row]
+    if state == _RSTR and out == 1 and flows.src_bytes[row] <= 0:
+        return c.REFUSED  # one packet makes no handshake: a FIN or Xmas probe, reset
+    ending = outcome(proto, state, back, flows.dst_bytes[row])
+    one_way = ending == c.SILENT and back <= 0
+    if proto == TCP and one_way and out > 2 and flows.src_ip_bytes[row] > _BARE * out:
+        return c.STRAY  # data follows only an answer: the sensor sees one direction
+    return ending
+
+
+@hot_step
+def _name(cell: Record, flows: Columns, row: int, ending: int) -> None:
+    """Say whose flow it is, and on which channel."""
+    src_home, dst_home = flows.src_home[row], flows.dst_home[row]
+    flags = ending | c.LISTED * flows.listed[row]
+    if dst_home and not src_home:
+        cell.host_hi, cell.host_lo = flows.dst_hi[row], flows.dst_lo[row]
+        cell.peer_hi, cell.peer_lo = flows.src_hi[row], flows.src_lo[row]
+        flags |= c.INBOUND | c.HOST_HOME
+    else:
+        cell.host_hi, cell.host_lo = flows.src_hi[row], flows.src_lo[row]
+        cell.peer_hi, cell.peer_lo = flows.dst_hi[row], flows.dst_lo[row]
+        flags |= c.HOST_HOME * src_home | c.PEER_HOME * dst_home
+    port, other = flows.dst_port[row], flows.src_port[row]
+    if flows.proto[row] == ICMP:
+        port, other = other, port
+    cell.port, cell.sample_port, cell.proto = max(port, 0), other, flows.proto[row]
+    cell.flags = flags | c.NO_PORT * (port < 0)
+
+
+@hot_step
+def _count(cell: Record, flows: Columns, row: int, ending: int) -> None:
+    """Its bytes, packets and duration."""
+    proto, out, back = flows.proto[row], flows.src_packets[row], flows.dst_packets[row]
+    sent = payload(flows.src_bytes[row], flows.src_ip_bytes[row], out, proto)
+    received = payload(flows.dst_bytes[row], flows.dst_ip_bytes[row], back, proto)
+    if proto == TCP and (ending == c.SILENT or ending == c.REFUSED) and flows.src_bytes[row] < 0:
+        sent = 0  # a SYN's options are no payload
+    lasted = -1
+    if flows.duration[row] >= 0:
+        lasted = int(min(np.rint(flows.duration[row] * 1000), _LONGEST_MS))
+    elif out >= 0 and back >= 0 and out + back <= 2:
+        lasted = 0  # Zeek leaves the duration of a lone packet unset
+    cell.sent, cell.received = max(sent, 0), max(received, 0)
+    cell.packets_out = min(max(out, 0), _LARGEST)
+    cell.packets_in = min(max(back, 0), _LARGEST)
+    cell.duration = cell.longest = max(lasted, 0)
+    cell.known = (
+        c.SENT * (sent >= 0)
+        | c.RECEIVED * (received >= 0)
+        | c.PACKETS_OUT * (out >= 0)
+        | c.PACKETS_IN * (back >= 0)
+        | c.DURATION * (lasted >= 0)
+    )
+    size = _size(sent)
+    cell.size_sum, cell.size_squares, cell.reply_sum = size, size * size, _size(received)
+
+
+@hot_step
+def _size(count: int) -> int:
+    if count < len(_SMALL_SIZES):
+        return int(_SMALL_SIZES[max(count, 0)])
+    return int(np.log2(count + 1) * c.SIZE_STEPS)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from flowjury.activity import cell as c
-from flowjury.core.compiled import kernel
+from flowjury.core.machine import stage
 
 # An interval is "steady" between these multiples of the median. That takes in a timer with 50%
 # jitter either way, and 44% of the intervals between random events.
@@ -13,7 +13,7 @@ SHORTEST, LONGEST = 0.42, 1.65
 _BURST = 1  # starts this many seconds apart are one check-in
 
 
-@kernel
+@stage
 def intervals(cells: c.Cells, rows: Any, times: Any, gaps: Any) -> int:
     """Fill `gaps` with the seconds between one channel's check-ins; return how many there are.
 
@@ -41,7 +41,7 @@ def intervals(cells: c.Cells, rows: Any, times: Any, gaps: Any) -> int:
     return found
 
 
-@kernel
+@stage
 def measure(gaps: Any, count: int, scratch: Any) -> tuple[int, float, float, float]:
     """The number of intervals, their median, the share that are steady, and the jitter.
 
@@ -60,7 +60,7 @@ def measure(gaps: Any, count: int, scratch: Any) -> tuple[int, float, float, flo
     return best
 
 
-@kernel
+@stage
 def _steadiness(gaps: Any, start: int, end: int, scratch: Any) -> tuple[int, float, float, float]:
     count = end - start
     median = (gaps[start + (count - 1) // 2] + gaps[start + count // 2]) / 2
@@ -73,7 +73,7 @@ def _steadiness(gaps: Any, start: int, end: int, scratch: Any) -> tuple[int, flo
     return count, median, steady / count, max(scratch[count // 2] / 2 - 0.5, 0.0) / median
 
 
-@kernel
+@stage
 def sort(values: Any, count: int) -> None:
     """Shell sort of the first `count` values: Numba's own sort takes seconds to compile."""
     step = 1

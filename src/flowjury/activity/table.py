@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 from flowjury.activity import cell as c
 from flowjury.activity.caps import fold
 from flowjury.activity.grouping import empty_slots
-from flowjury.activity.intake import single_cells
-from flowjury.core.compiled import kernel
+from flowjury.activity.intake import Columns, columns_of, fill
 from flowjury.core.errors import FlowjuryError
 from flowjury.core.home import Home
+from flowjury.core.machine import Record, hot_step, mix, prefetch, signed, stage, step
 
 VERSION = 1
 _HEADER = struct.Struct("<4sIQQ")  # magic, version, cells, folded cells
 _MAGIC = b"FJAC"
-_BLOCK = 4096  # cells inserted at a time, so that their slots stay in cache between two passes
+_BLOCK = 64  # cells whose places are fetched from memory together, before any of them is added
+_ROUND = 1 << 17  # cells for which room is made at a time
 _FOLD_AFTER = 1 << 19  # new cells, at the least, between two rounds of folding
 
 
@@ -31,6 +32,7 @@ class Activity:
         self._cells: c.Cells = np.empty(0, c.CELL)
         self._folded: c.Cells = np.empty(0, c.CELL)
         self._slots = empty_slots(0)
+        self._places = np.empty(_BLOCK, np.int64)  # scratch
         self._count = 0
         self._indexed = 0  # cells that `_slots` knows; the rest are entered on the next insert
         self._settled = 0  # cells after the last round of folding
@@ -46,8 +48,12 @@ class Activity:
         listed: NDArray[np.bool_] | None = None,
     ) -> None:
         """Add flows. `marked` ones were flagged by a model; `listed` ones have a known-bad end."""
-        for cells in single_cells(batch, home, marked, listed):
-            self._insert(cells)
+        flows, block = columns_of(batch, home, marked, listed), np.empty(_BLOCK, c.CELL)
+        for start in range(0, len(batch), _ROUND):
+            stop = min(start + _ROUND, len(batch))
+            self._make_room(stop - start)
+            table = self._cells, self._count, self._slots, self._places
+            self._grown_to(_add_flows(*table, block, flows, start, stop))
 
     def merge(self, other: "Activity") -> None:
         self._include(other._cells[: other._count], other._folded)
@@ -108,11 +114,12 @@ class Activity:
     def _include(self, cells: c.Cells, folded: c.Cells) -> None:
         if len(folded):
             _, self._folded = fold(cells[:0], np.concatenate([self._folded, folded], dtype=c.CELL))
-        for start in range(0, len(cells), _BLOCK):
-            self._insert(cells[start : start + _BLOCK])
+        for start in range(0, len(cells), _ROUND):
+            self._make_room(len(part := cells[start : start + _ROUND]))
+            self._grown_to(_add_cells(self._cells, self._count, self._slots, self._places, part))
 
-    def _insert(self, cells: c.Cells) -> None:
-        needed = self._count + len(cells)
+    def _make_room(self, more: int) -> None:
+        needed = self._count + more
         if needed > len(self._cells):
             # Pages count as memory only once written, so room to spare costs nothing.
             grown = np.empty(needed * (32 if needed < _FOLD_AFTER // 2 else 4), c.CELL)
@@ -120,11 +127,10 @@ class Activity:
             self._cells = grown
         if 2 * needed > len(self._slots) or self._indexed != self._count:
             self._slots = empty_slots(2 * needed)
-            for start in range(0, self._count, _BLOCK):
-                old = self._cells[start : min(start + _BLOCK, self._count)]
-                _upsert(self._cells, start, self._slots, old, np.empty(len(old), np.int64))
-        places = np.empty(len(cells), np.int64)
-        self._indexed = self._count = _upsert(self._cells, self._count, self._slots, cells, places)
+            _index(self._cells[: self._count], self._slots, self._places)
+
+    def _grown_to(self, count: int) -> None:
+        self._indexed = self._count = count
         if self._count - self._settled > max(_FOLD_AFTER, self._settled):
             self.settled()
 
@@ -134,46 +140,95 @@ class Activity:
             self._indexed, self._slots = -1, empty_slots(0)
 
 
-@kernel
-def _upsert(table: c.Cells, count: int, slots: Any, cells: c.Cells, places: Any) -> int:
-    """Add each cell to its twin in `table`, or append it. Returns the new count."""
-    mask = len(slots) - 1
-    # A first pass with no branch on what it reads lets the processor fetch many slots at once.
-    for row in range(len(cells)):
-        new = cells[row]
-        tag = np.int64(new.hour) << 16 | np.int64(new.proto) << 8 | new.flags
-        code = c.mix(c.mix(c.target_hash(new), new.host_lo ^ new.host_hi), np.uint64(tag))
-        slot = np.int64(code) & mask
-        places[row] = slot | (slots[slot] == -2)
-    for row in range(len(cells)):
-        new, slot = cells[row], places[row]
-        while slots[slot] >= 0:
-            old = table[slots[slot]]
-            if (
-                old.peer_lo == new.peer_lo
-                and old.host_lo == new.host_lo
-                and old.hour == new.hour
-                and old.port == new.port
-                and old.flags == new.flags
-                and old.proto == new.proto
-                and old.peer_hi == new.peer_hi
-                and old.host_hi == new.host_hi
-            ):
-                c.absorb(old, new)
-                break
-            slot = (slot + 1) & mask
-        if slots[slot] < 0:
+@stage
+def _add_flows(
+    table: c.Cells,
+    count: int,
+    slots: Any,
+    places: Any,
+    block: c.Cells,
+    flows: Columns,
+    start: int,
+    stop: int,
+) -> int:
+    for first in range(start, stop, _BLOCK):
+        cells = block[: stop - first]
+        for index in range(len(cells)):
+            fill(cells[index], flows, first + index)
+        count = _upsert(table, count, slots, places, cells)
+    return count
+
+
+@stage
+def _add_cells(table: c.Cells, count: int, slots: Any, places: Any, cells: c.Cells) -> int:
+    for first in range(0, len(cells), _BLOCK):
+        count = _upsert(table, count, slots, places, cells[first : first + _BLOCK])
+    return count
+
+
+@stage
+def _index(table: c.Cells, slots: Any, places: Any) -> None:
+    """Enter distinct cells in empty slots."""
+    for first in range(0, len(table), _BLOCK):
+        cells = table[first : first + _BLOCK]
+        _locate(cells, slots, places)
+        for index in range(len(cells)):
+            slot = places[index]
+            while slots[slot] >= 0:
+                slot = (slot + 1) & (len(slots) - 1)
+            slots[slot] = first + index
+
+
+@hot_step
+def _locate(cells: c.Cells, slots: Any, places: Any) -> None:
+    """The first slot to try for each cell."""
+    for index in range(len(cells)):
+        cell = cells[index]
+        code = mix(signed(cell.hour) << 32 | signed(cell.port << 16 | cell.proto << 8 | cell.flags))
+        for half in (cell.host_hi, cell.host_lo, cell.peer_hi, cell.peer_lo):
+            code = mix(code ^ signed(half))
+        places[index] = code & (len(slots) - 1)
+        prefetch(slots, places[index])
+
+
+@step
+def _upsert(table: c.Cells, count: int, slots: Any, places: Any, cells: c.Cells) -> int:
+    """Add each cell of a block to its twin in `table`, or append it. Returns the new count."""
+    _locate(cells, slots, places)
+    for index in range(len(cells)):
+        prefetch(table, max(slots[places[index]], 0))
+    for index in range(len(cells)):
+        new, slot = cells[index], places[index]
+        while slots[slot] >= 0 and not _twins(table[slots[slot]], new):
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] >= 0:
+            c.absorb(table[slots[slot]], new)
+        else:
             slots[slot], table[count] = count, new
             count += 1
     return count
 
 
-@kernel
+@hot_step
+def _twins(one: Record, other: Record) -> bool:
+    return (
+        one.peer_lo == other.peer_lo
+        and one.host_lo == other.host_lo
+        and one.hour == other.hour
+        and one.port == other.port
+        and one.flags == other.flags
+        and one.proto == other.proto
+        and one.peer_hi == other.peer_hi
+        and one.host_hi == other.host_hi
+    )
+
+
+@stage
 def _compact(table: c.Cells, stays: NDArray[np.bool_]) -> int:
-    count = 0
-    for row in range(len(stays)):
-        if stays[row]:
-            if count != row:
-                table[count] = table[row]
-            count += 1
+    """Fill the gaps from the end, which moves the fewest cells."""
+    count = len(stays)
+    for row in range(len(stays) - 1, -1, -1):
+        if not stays[row]:
+            count -= 1
+            table[row] = table[count]
     return count

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from flowjury.core.errors import InputError
 from flowjury.core.tally import Tally
+from flowjury.flows.sources import local_path
 
 _DATA = {".log", ".gz", ".bz2", ".xz", ".zst", ".zip", ".pcap", ".pcapng", ".cap", ".csv", ".tsv"}
 _DATA |= {".txt", ".json", ".jsonl", ".labeled", ".binetflow", ".arff", ".parquet", ".toml", ".db"}
@@ -26,7 +27,7 @@ def accounting(tally: Tally | None) -> Iterator[Tally]:
 
 
 def refuse_overwriting(output: str | os.PathLike[str], inputs: Iterable[object]) -> None:
-    paths = [Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike)]
+    paths = [local_path(each) for each in inputs if isinstance(each, str | os.PathLike)]
     if Path(output).is_file() and any(path.exists() and path.samefile(output) for path in paths):
         raise InputError(output, "this is also an input; write to another file")
 

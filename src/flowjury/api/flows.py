@@ -36,14 +36,17 @@ def read_flows(
     """
     with accounting(tally) as account:
         columns = [name for name in BATCH if name != "missed_bytes"]
-        flows = pl.concat(read_batches(inputs, tally=account, timezone=timezone, columns=columns))
-    needed = any(_marks_public_address(flows, end) for end in ("src", "dst"))
-    return flows.select(*FLOW, *(MARKS if needed else ()))
+        batches = list(read_batches(inputs, tally=account, timezone=timezone, columns=columns))
+    needed = any(_marks_public_address(batch, end) for batch in batches for end in ("src", "dst"))
+    kept = [*FLOW, *(MARKS if needed else ())]
+    return pl.concat(pl.DataFrame([batch[name] for name in kept]) for batch in batches)
 
 
 def _marks_public_address(flows: pl.DataFrame, end: str) -> bool:
-    hi, lo = flows.select(f"{end}_hi", f"{end}_lo").filter(flows[f"{end}_local"])
-    return len(hi) > 0 and not in_networks(hi.to_numpy(), lo.to_numpy(), PRIVATE).all()
+    if not (marks := flows[f"{end}_local"]).any():
+        return False
+    hi, lo = (flows[f"{end}_{half}"].to_numpy() for half in ("hi", "lo"))
+    return (marks & pl.Series(~in_networks(hi, lo, PRIVATE))).any()
 
 
 def convert(

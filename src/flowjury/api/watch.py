@@ -17,7 +17,7 @@ from flowjury.detection.baseline import Baseline
 from flowjury.detection.incident import SEVERITIES, Severity
 from flowjury.detection.settings import Settings
 from flowjury.flows.parser import TextReader
-from flowjury.flows.sources import Source
+from flowjury.flows.sources import Source, local_path
 from flowjury.live.events import Events
 from flowjury.live.feed import Input
 from flowjury.live.follower import Follower
@@ -98,7 +98,7 @@ def watch(
             source = Pipe(stream, database, tally, lambda account: reader(stream.name, account))
         else:
             source = Follower(
-                Path(input).expanduser(),
+                local_path(input),
                 database,
                 tally,
                 lambda name, state: reader(name, tally, state),
@@ -131,7 +131,7 @@ def _stream(input: PathLike) -> Source | None:
     """The input, if it is one to read to its end and not to follow."""
     if os.fspath(input) == "-":
         return Source("standard input")
-    path = Path(input).expanduser()
+    path = local_path(input)
     source = Source(os.fspath(input), path)
     if path.is_file():
         with suppress(InputError):  # following it will say what is wrong

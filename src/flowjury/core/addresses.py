@@ -8,6 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from flowjury.core.compiled import frozen, kernel
+from flowjury.core.machine import LOW32, Bytes, hot_step, le64, mix, signed, stage, step
+from flowjury.core.strings import Words, fixed_width
 
 Network = IPv4Network | IPv6Network
 Halves = NDArray[np.uint64]
@@ -15,23 +17,22 @@ Halves = NDArray[np.uint64]
 IPV4_PREFIX = 0xFFFF << 32
 _LOW = (1 << 64) - 1
 _DOT, _COLON = ord("."), ord(":")
-
-
-def packed_text(texts: pl.Series) -> NDArray[np.uint8]:
-    """The bytes of a text column for a kernel, each value followed by a zero byte."""
-    joined = texts.fill_null("").str.join("\0").cast(pl.Binary).item() + b"\0"
-    data = np.frombuffer(joined, np.uint8)
-    if len(data) - np.count_nonzero(data) > max(len(texts), 1):
-        return packed_text(texts.str.replace_all("\0", "?", literal=True))
-    return data
+_IPV4_WORDS, _IPV6_WORDS = 2, 6  # room for the longest spellings, of 15 and 45 bytes
+_REMEMBERED = 4096
 
 
 def parse_addresses(texts: pl.Series) -> tuple[Halves, Halves, NDArray[np.bool_]]:
     """The high halves, the low halves, and which of the texts were addresses at all."""
-    halves = np.zeros((2, len(texts)), np.uint64)
-    valid = np.zeros(len(texts), np.bool_)
-    _parse_all(packed_text(texts), halves, valid)
-    return halves[0], halves[1], valid
+    hi, lo = np.zeros(len(texts), np.uint64), np.empty(len(texts), np.uint64)
+    valid = np.empty(len(texts), np.bool_)
+    words, lengths = fixed_width(texts, _IPV4_WORDS)
+    _parse_ipv4(words.ravel(), lengths, lo, valid)
+    if not valid.all():
+        rest = np.flatnonzero(~valid)
+        words, lengths = fixed_width(texts.filter(pl.Series(~valid)), _IPV6_WORDS)
+        scratch = np.zeros(8, np.int64), np.zeros(_REMEMBERED, np.int64)
+        _parse_ipv6(words.view(np.uint8).ravel(), words, lengths, rest, hi, lo, valid, *scratch)
+    return hi, lo, valid
 
 
 def address_text(hi: int, lo: int) -> str:
@@ -68,26 +69,38 @@ def _match(hi: Halves, lo: Halves, patterns: Halves, inside: NDArray[np.bool_]) 
             inside[row] |= (hi[row] & mask_hi == first_hi) & (lo[row] & mask_lo == first_lo)
 
 
-@kernel(inline="always")
-def _dotted_quad(text: NDArray[np.uint8], start: int) -> tuple[int, int]:
-    """The value of a.b.c.d up to the next zero byte, or -1, and where that byte is."""
-    value = part = digits = dots = 0
-    at, sound = start, True
-    # Dots and digits come in no pattern that a branch could predict, so there is none here.
-    while text[np.uint64(at)]:
-        digit, dot = int(text[np.uint64(at)]) - 48, text[np.uint64(at)] == _DOT
-        sound &= (dot & (digits > 0)) | ((digit >= 0) & (digit <= 9) & (digits < 3))
-        value = value << 8 | part if dot else value
-        part = 0 if dot else part * 10 + digit
-        digits = 0 if dot else digits + 1
-        sound &= part < 256
-        dots += dot
-        at += 1
-    return (value << 8 | part if sound and dots == 3 and digits else -1), at
+@hot_step
+def _dotted_quad(front: np.uint64, back: np.uint64, length: int) -> int:
+    """The value of a.b.c.d, or -1, from its first and second eight bytes.
+
+    It has no branch and no look-up, so that the compiler can do several addresses at once.
+    """
+    value, sound = 0, True
+    for octet in range(4):
+        digits = np.int64(front) & LOW32 ^ 0x30303030
+        other = (digits + 0x767676 | digits) & 0x808080  # a bit for each byte that is no digit
+        count = (other & 0x80 == 0) + np.int64(other & 0x8080 == 0) + (other == 0)
+        closed = digits >> 8 * count & 255 == _DOT ^ 0x30 if octet < 3 else length == count
+        digits <<= 8 * (3 - count)
+        part = (digits & 255) * 100 + (digits >> 8 & 255) * 10 + (digits >> 16 & 255)
+        sound &= (count > 0) & (part < 256) & closed
+        value, length, used = value << 8 | part, length - count - 1, np.uint64(8 * count + 8)
+        front, back = front >> used | back << np.uint64(64) - used, back >> used
+    return value if sound else -1
 
 
-@kernel
-def _hextets(text: NDArray[np.uint8], start: int, end: int, groups: NDArray[np.int64]) -> bool:
+@stage
+def _parse_ipv4(
+    words: Words, lengths: NDArray[np.int32], lo: Halves, valid: NDArray[np.bool_]
+) -> None:
+    for row in range(len(lengths)):
+        at = np.uint64(_IPV4_WORDS * row)
+        quad = _dotted_quad(words[at], words[at + np.uint64(1)], signed(lengths[row]))
+        lo[row], valid[row] = IPV4_PREFIX | quad if quad >= 0 else 0, quad >= 0
+
+
+@step
+def _hextets(text: Bytes, start: int, end: int, groups: NDArray[np.int64]) -> bool:
     """Fill `groups` with the eight 16-bit groups of an IPv6 address; false if it is not one."""
     count, gap, at = 0, -1, start
     if end - start >= 2 and text[at] == _COLON and text[at + 1] == _COLON:
@@ -106,8 +119,11 @@ def _hextets(text: NDArray[np.uint8], start: int, end: int, groups: NDArray[np.i
         if at == first or count == 8:
             return False
         if at < end and text[at] == _DOT:
-            quad, _ = _dotted_quad(text, first)
-            if quad < 0 or count > 6:
+            if count > 6:
+                return False
+            front, back = np.uint64(le64(text, first)), np.uint64(le64(text, first + 8))
+            quad = _dotted_quad(front, back, end - first)
+            if quad < 0:
                 return False
             groups[count], groups[count + 1] = quad >> 16, quad & 0xFFFF
             count += 2
@@ -128,20 +144,31 @@ def _hextets(text: NDArray[np.uint8], start: int, end: int, groups: NDArray[np.i
     return True
 
 
-@kernel
-def _parse_all(text: NDArray[np.uint8], halves: Halves, valid: NDArray[np.bool_]) -> None:
-    groups = np.zeros(8, np.int64)
-    start = 0
-    for row in range(len(valid)):
-        quad, end = _dotted_quad(text, start)
-
-        if quad >= 0:
-            halves[1, row], valid[row] = IPV4_PREFIX | quad, True
-        elif _hextets(text, start, end, groups):
-            for half in range(2):
-                value = 0
-                for index in range(4):
-                    value = value << 16 | groups[4 * half + index]
-                halves[half, row] = value
+@stage
+def _parse_ipv6(
+    text: Bytes,
+    words: Words,
+    lengths: NDArray[np.int32],
+    rows: NDArray[np.int64],
+    hi: Halves,
+    lo: Halves,
+    valid: NDArray[np.bool_],
+    groups: NDArray[np.int64],
+    latest: NDArray[np.int64],
+) -> None:
+    """`text` is the bytes of `words`. Addresses recur, so `latest` keeps a text for each hash."""
+    for place, row in enumerate(rows):
+        code = 0
+        for word in range(_IPV6_WORDS):
+            code = mix(code ^ signed(words[place, word]))
+        twin, latest[code % _REMEMBERED] = latest[code % _REMEMBERED], place
+        same = (twin < place) & (lengths[twin] == lengths[place])
+        for word in range(_IPV6_WORDS):
+            same &= words[twin, word] == words[place, word]
+        start = 8 * _IPV6_WORDS * place
+        if same:
+            hi[row], lo[row], valid[row] = hi[rows[twin]], lo[rows[twin]], valid[rows[twin]]
+        elif _hextets(text, start, start + lengths[place], groups):
+            hi[row] = groups[0] << 48 | groups[1] << 32 | groups[2] << 16 | groups[3]
+            lo[row] = groups[4] << 48 | groups[5] << 32 | groups[6] << 16 | groups[7]
             valid[row] = True
-        start = end + 1

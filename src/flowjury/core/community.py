@@ -5,18 +5,14 @@ import hashlib
 import socket
 import struct
 
-from flowjury.core.schema import PROTOCOLS
+from flowjury.core.schema import ICMP_REPLIES, PROTOCOLS
 
 _ICMP, _ICMP6 = 1, 58
 _WITH_PORTS = {_ICMP, _ICMP6, 6, 17, 132}
 # Message types that answer each other, and so stand in for a pair of ports.
-_PAIRS = {
-    _ICMP: [(8, 0), (13, 14), (15, 16), (10, 9), (17, 18)],
-    _ICMP6: [(128, 129), (133, 134), (135, 136), (130, 131), (139, 140), (144, 145)],
-}
 _COUNTERPARTS = {
-    number: dict(pairs) | {reply: request for request, reply in pairs}
-    for number, pairs in _PAIRS.items()
+    number: pairs | {reply: request for request, reply in pairs.items()}
+    for number, pairs in zip((_ICMP, _ICMP6), ICMP_REPLIES, strict=True)
 }
 
 

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -38,18 +40,29 @@ class _LeanCache(FunctionCache):
     That is a third of a short run. It leans on Numba's internals, hence the narrow version range.
     """
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Numba watches a kernel's own file only, and would keep stale copies of what it calls.
+        self._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename).parent)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
 
 
+@cache
+def _stamp(room: Path) -> list[tuple[float, int]]:
+    files = [*sorted(room.glob("*.py")), Path(__file__).with_name("machine.py")]
+    return [(stat.st_mtime, stat.st_size) for stat in map(Path.stat, files)]
+
+
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Compile with Numba on first call, release the GIL, and keep the code on disk.
 
-    Numba caches beside the source or, where that is read-only, in the user's cache folder. It
-    notices edits to a kernel's own file only: after changing a kernel that another file's kernel
-    calls, touch that file too.
+    Numba caches beside the source or, where that is read-only, in the user's cache folder. The
+    code is compiled anew after any edit to the kernel's folder or to `core.machine`, so a kernel
+    may call only what is there.
     """
 
     def compile_lazily(function: Callable[..., Any]) -> Any:

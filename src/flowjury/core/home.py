@@ -36,6 +36,7 @@ class Home:
     def holds(self, batch: pl.DataFrame, end: str) -> NDArray[np.bool_]:
         """For each flow, whether its `end` ("src" or "dst") is at home."""
         hi, lo = batch[f"{end}_hi"].to_numpy(), batch[f"{end}_lo"].to_numpy()
-        if self.networks:
-            return in_networks(hi, lo, self.networks)
-        return in_networks(hi, lo, PRIVATE) | batch[f"{end}_local"].fill_null(False).to_numpy()
+        inside, marks = in_networks(hi, lo, self.networks or PRIVATE), batch[f"{end}_local"]
+        if self.networks or not marks.any():
+            return inside
+        return inside | marks.fill_null(False).to_numpy()

@@ -54,6 +54,13 @@ BATCH = pl.Schema(
 PROTOCOLS = {"icmp": 1, "igmp": 2, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "ah": 51, "sctp": 132}
 UNKNOWN_PROTOCOL = "unknown"  # where a source gives neither name nor number
 
+
+# For ICMP and ICMPv6, the type that answers each type of request.
+ICMP_REPLIES = (
+    {8: 0, 10: 9, 13: 14, 15: 16, 17: 18},
+    {128: 129, 130: 131, 133: 134, 135: 136, 139: 140, 144: 145},
+)
+
 # Labels, in lower case, that name the normal class, and those that mean "no label".
 NORMAL_LABELS = frozenset({"normal", "benign", "0"})
 NO_LABELS = frozenset({"", "-", "(empty)", "background", "unknown", "no label"})

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -130,7 +129,7 @@ def cases_of(findings: list[Finding], view: View, settings: Settings) -> list[Ca
     """Weigh findings by the jury, the baseline and the user's home, and rank them by host."""
     if not findings:
         return []
-    busiest = view.frame[[finding.ids[0] for finding in findings]]
+    busiest = view.frame[np.array([finding.ids[0] for finding in findings])]
     if settings.jury:
         verdicts = settings.jury.judge(channel_features(busiest))
         votes = pl.DataFrame({name: vote.round(3) for name, vote in verdicts.votes.items()})
@@ -143,6 +142,4 @@ def cases_of(findings: list[Finding], view: View, settings: Settings) -> list[Ca
     for finding, at_home in zip(findings, busiest["host_home"], strict=True):
         if settings.home.networks and not at_home:
             finding.ceiling = (LOW + MEDIUM) / 2  # somebody else's machine
-    findings = sorted(findings, key=lambda finding: finding.row["host"])
-    by_host = groupby(findings, lambda finding: finding.row["host"])
-    return [case for _, own in by_host for case in rank(own)]
+    return rank(findings)

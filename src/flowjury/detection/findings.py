@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from flowjury.activity.channels import protocol_name
 from flowjury.core.schema import TIME
+from flowjury.core.threads import on_all_cores
 from flowjury.detection.behaviour import SUPPORT, Behaviour, col
 from flowjury.detection.ranking import Finding
 from flowjury.detection.view import View
@@ -20,7 +22,10 @@ MOST_PER_KIND = 25  # findings kept for one host; a botnet's hundredth peer tell
 _TIES = ("first", "peer", "port", "proto", "folded", "inbound", "peer_home", "sent")
 
 
-# Sharing a filter between behaviours would copy every column that any of them reads.
+# Owner, most flows and `first` as one number: Polars is slow to compare beyond a sort's first key.
+_LEADING = (col("owner").cast(pl.Int128) * (1 << 44) - col("flows")) * (1 << 56) + col("first")
+
+# Sharing a filter between the branches of a query would copy every column that any of them reads.
 _APART = pl.QueryOptFlags(comm_subplan_elim=False)
 
 
@@ -31,17 +36,13 @@ def find_all(
     most: int | None = MOST_PER_KIND,
 ) -> list[Finding]:
     """`view` may hold only some of `channels`, whose row numbers are the channels' ids."""
-    queries = [behaviour.find(view).filter(col("points") >= SUPPORT) for behaviour in behaviours]
-    return [
-        finding
-        for behaviour, found in zip(
-            behaviours,
-            pl.collect_all(queries, engine="in-memory", optimizations=_APART),
-            strict=True,
-        )
-        if len(found)
-        for finding in _findings(behaviour, found, channels, most)
-    ]
+
+    def find(behaviour: Behaviour) -> list[Finding]:
+        query = behaviour.find(view).filter(col("points") >= SUPPORT)
+        found = query.collect(engine="in-memory", optimizations=_APART)
+        return _findings(behaviour, found, channels, most) if len(found) else []
+
+    return list(chain.from_iterable(on_all_cores(find, behaviours)))
 
 
 def _findings(
@@ -55,8 +56,8 @@ def _findings(
     lengths = found["ids"].list.len().to_numpy()
     members = channels.select("id", "flows", *_TIES)[found["ids"].explode()]
     owners = np.repeat(np.arange(len(found)), lengths)
-    ordered = members.with_columns(owner=owners).sort("owner", -col("flows"), *_TIES)
-    ids, inbound = ordered["id"].to_list(), ordered["inbound"].to_numpy()
+    ordered = members.with_columns(owner=owners).sort(_LEADING, *_TIES[1:])
+    ids, inbound = ordered["id"].to_numpy().astype(np.int64), ordered["inbound"].to_numpy()
     alike = ordered.group_by("owner", maintain_order=True).agg(
         col(name).min().eq_missing(col(name).max()) for name in ("peer", "port")
     )

@@ -22,13 +22,12 @@ def picture_of(finding: Finding, channels: Channels) -> Picture | None:
     if subject is None:
         return None
     first, values = (channels.values(name, finding.ids) for name in ("first", subject[:-1]))
-    values = np.nan_to_num(values)
+    order = first.argsort(kind="stable")[:: -(-len(first) // POINTS)]
+    shown = np.nan_to_num(values[order])
     if subject == "peers":
-        values = np.unique(values, return_inverse=True)[1] + 1
-    order = np.lexsort((values, first))[:: -(-len(first) // POINTS)]
+        ordered = np.sort(values)
+        shown = ordered[np.append(True, ordered[1:] != ordered[:-1])].searchsorted(shown) + 1
     minutes = ((first[order] - first.min()) / 60e6).round(3).tolist()
     label = "port" if subject == "ports" else "address, in numerical order"
     title = f"First contact with each {label.split(',')[0]}"
-    return Picture(
-        title, "points", "minutes from the start", label, minutes, values[order].tolist()
-    )
+    return Picture(title, "points", "minutes from the start", label, minutes, shown.tolist())

@@ -1,9 +1,14 @@
 """From a host's findings to the few incidents that are worth reading, each with its severity."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 
+import numpy as np
+from numpy.typing import NDArray
+
+from flowjury.activity.grouping import Indices
 from flowjury.detection.behaviour import HIGH, LOW, MEDIUM, Behaviour, Row
 from flowjury.detection.incident import Severity
 
@@ -24,7 +29,7 @@ class Finding:
     behaviour: Behaviour
     row: Row  # as the behaviour gave it
     key: tuple[object, ...]  # with host and kind, names the incident
-    ids: list[int]  # its channels, busiest first
+    ids: Indices  # its channels, busiest first
     points: float
     inbound: bool
     one_peer: bool  # all its channels share it
@@ -76,9 +81,18 @@ class Case:
         return round(1 / (1 + 2 ** (MEDIUM - self.points)), 4)
 
 
-def rank(findings: Iterable[Finding]) -> list[Case]:
-    """One host's cases, worst first."""
-    cases = _cases(findings)
+def rank(findings: Sequence[Finding]) -> list[Case]:
+    """Each host's cases, worst first."""
+    owners = np.full(max((finding.ids.max() + 1 for finding in findings), default=0), -1, np.int32)
+    by_host = groupby(sorted(findings, key=_host), _host)
+    return [case for _, own in by_host for case in _ranked(_cases(own, owners))]
+
+
+def _host(finding: Finding) -> int:
+    return int(finding.row["host"])
+
+
+def _ranked(cases: list[Case]) -> list[Case]:
     serious = {c.lead.behaviour.kind for c in cases if c.points >= MEDIUM and not c.lead.inbound}
     cases = [case for case in cases if case.points >= LOW]
     for case in cases:
@@ -97,21 +111,24 @@ def _order(finding: Finding) -> tuple[object, ...]:
     return -finding.row["flows"], finding.behaviour.kind, str(finding.key)
 
 
-def _cases(findings: Iterable[Finding]) -> list[Case]:
-    """Let each finding join the case that already holds most of its channels."""
+def _cases(findings: Iterable[Finding], owners: NDArray[np.int32]) -> list[Case]:
+    """Let each of a host's findings join the case that already holds most of its channels.
+
+    `owners` has each channel's case, or -1. No two hosts share a channel, so they can share it.
+    """
     cases: list[Case] = []
-    owners: dict[int, int] = {}
     by_authority = sorted(
         findings, key=lambda f: (f.points < MEDIUM, -f.behaviour.rank, -f.points, *_order(f))
     )
     for finding in by_authority:
-        claims = [owners[channel] for channel in finding.ids if channel in owners]
+        held = owners[finding.ids]
+        claims = held[held >= 0]
         # A model flags channels all over a host; it supports the case that has its busiest.
-        wide = finding.behaviour.rank == 0 and finding.ids[0] in owners and not finding.inbound
-        if 2 * len(claims) > len(finding.ids) or wide:
+        wide = finding.behaviour.rank == 0 and held[0] >= 0 and not finding.inbound
+        if 2 * len(claims) > len(held) or wide:
             cases[claims[0]].agreeing.append(finding)
         else:
-            owners.update(dict.fromkeys([c for c in finding.ids if c not in owners], len(cases)))
+            owners[finding.ids[held < 0]] = len(cases)
             cases.append(Case(finding))
     return cases
 

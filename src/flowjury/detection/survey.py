@@ -3,8 +3,10 @@
 Every count is of hosts at home or of their channels, so surveys of different hosts add up.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 
 from flowjury.activity import cell as c
 from flowjury.activity.channels import Channels
+from flowjury.core.threads import on_all_cores
 
 col = pl.col
 
@@ -45,25 +48,24 @@ class Survey:
             client=pl.when("inbound").then("peer").otherwise("host"),
             by="host",
         )
-        peers, nets, ports, servers, count = pl.collect_all(
-            [
-                frame.filter("host_home", originated)
-                .group_by("peer")
-                .agg(
-                    users=hosts,
-                    timers=(outbound & answered & on_a_timer & ~col("upkeep")).sum(),
-                    known_since=col("first").min(),
-                    a_user=col("host").min(),
-                ),
-                reached.group_by("net").agg(net_users=hosts),
-                reached.group_by("proto", "port").agg(port_users=hosts),
-                served.group_by("host", "port").agg(clients=pl.len()),
-                reached.select(hosts),
-            ],
-            engine="in-memory",
-        )
-
-        return cls(peers, nets, ports, servers, _slots(channels), count.item())
+        queries = [
+            frame.filter("host_home", originated)
+            .group_by("peer")
+            .agg(
+                users=hosts,
+                timers=(outbound & answered & on_a_timer & ~col("upkeep")).sum(),
+                known_since=col("first").min(),
+                a_user=col("host").min(),
+            ),
+            reached.group_by("net").agg(net_users=hosts),
+            reached.group_by("proto", "port").agg(port_users=hosts),
+            served.group_by("host", "port").agg(clients=pl.len()),
+            reached.select(hosts),
+        ]
+        jobs: list[Callable[[], Any]] = [partial(_slots, channels)]
+        jobs += [partial(query.collect, engine="in-memory") for query in queries]
+        slots, peers, nets, ports, servers, count = on_all_cores(lambda job: job(), jobs)
+        return cls(peers, nets, ports, servers, slots, count.item())
 
     @classmethod
     def merged(cls, parts: Sequence["Survey"]) -> "Survey":

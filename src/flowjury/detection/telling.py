@@ -4,12 +4,12 @@ import hashlib
 import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from flowjury.activity.channels import Channels, direction, protocol_name
+from flowjury.activity.grouping import Indices
 from flowjury.core.addresses import address_text
 from flowjury.core.community import community_id
 from flowjury.core.schema import real_port
@@ -28,7 +28,7 @@ def incidents_of(cases: Sequence[Case], channels: Channels, frame: pl.DataFrame)
     if not cases:
         return []
     findings = [f for case in cases for f in (case.lead, *case.agreeing, *case.further)]
-    shown = sorted({channel for finding in findings for channel in finding.ids[:PEERS]})
+    shown = sorted({channel for finding in findings for channel in finding.ids[:PEERS].tolist()})
     rows = frame[shown].select(
         *("id", "host_hi", "host_lo", "peer_hi", "peer_lo", "port", "flows", "name", "inbound"),
         proto=protocol_name,
@@ -45,17 +45,21 @@ def incidents_of(cases: Sequence[Case], channels: Channels, frame: pl.DataFrame)
     ]
 
 
-def _timing(members: list[list[int]], channels: Channels) -> list[Row]:
-    ids = np.fromiter(chain.from_iterable(members), np.int64)
-    owners = np.repeat(np.arange(len(members)), [len(own) for own in members])
+def _timing(members: list[Indices], channels: Channels) -> list[Row]:
+    ids, sizes = np.concatenate(members), np.array([len(own) for own in members])
     hours = channels.hours_of(ids)
-    first, last = pl.col("first").min(), pl.col("last").max()
+    owners = np.repeat(np.arange(len(members)), sizes).take(hours["place"].to_numpy())
+    starts = sizes.cumsum() - sizes
     return (
-        hours.group_by(case=pl.Series(owners[hours["place"].to_numpy()]), hour="hour")
-        .agg(first, last, pl.col("flows").sum())
+        hours.group_by("hour", case=pl.Series(owners, dtype=pl.Int32))
+        .agg(pl.col("flows").cast(pl.Int64).sum())
         .sort("case", "hour")
         .group_by("case", maintain_order=True)
-        .agg(first, last, "flows", hours=pl.col("hour") * 3600)
+        .agg("flows", hours=pl.col("hour").cast(pl.Int64) * 3600)
+        .with_columns(
+            first=np.minimum.reduceat(channels.values("first", ids), starts),
+            last=np.maximum.reduceat(channels.values("last", ids), starts),
+        )
         .to_dicts()
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from flowjury.activity import ports
@@ -43,16 +44,28 @@ class View:
         from_service = (col("source_port") < 1024) | col("source_port").is_in(ports.UPKEEP)
         # Replies go to clients' ports. One fixed port, or a whole TCP conversation, is a service.
         to_clients = (col("port") >= 32768) | (col("port") >= 1024) & ~(
-            ports.is_tcp & (col("answered") > 0) | (pl.len().over("host", "port") >= 10)
+            ports.is_tcp & (col("answered") > 0) | col("fixed")
         )
         reply = from_service & to_clients & ~opened & ~ports.is_icmp
         # By its third channel, so that one row with a wild time does not make every peer new.
-        arrived = col("first").bottom_k(3).max().over("host")
+        hosts = (
+            channels.frame.lazy()
+            .group_by("host")
+            .agg(
+                arrived=col("first").bottom_k(3).max(),
+                left=col("last").max(),
+                outside_flows=(col("flows") * (outbound & ~col("upkeep"))).sum(),
+            )
+        )
+        arrived = col("arrived")
         neighbours = (col("net_users") - 1.0) / max(survey.hosts, 1)
         crowd = min(math.log(max(survey.hosts, 1), CROWD), 1)
         frame = (
             channels.frame.lazy()
-            .with_columns(failed=col("silent") + col("refused") - excused)
+            .with_columns(
+                failed=col("silent") + col("refused") - excused, fixed=_fixed_ports(channels.frame)
+            )
+            .join(hosts, "host", "left", maintain_order="left")
             .join(survey.peers.lazy(), "peer", "left", maintain_order="left")
             .join(survey.nets.lazy(), "net", "left", maintain_order="left")
             .join(survey.ports.lazy(), ["proto", "port"], "left", maintain_order="left")
@@ -60,14 +73,13 @@ class View:
             .with_columns(
                 span=(col("last") - col("first")) / 1e6,
                 reply=reply.fill_null(False),
-                watched=(col("last").max().over("host") - arrived) / 1e6,
+                watched=(col("left") - arrived) / 1e6,
                 rare=(col("users") == 1) * (1.05 - 6 * neighbours).clip(0.3, 1) * crowd,
                 popular=((col("users") - 1.0) / POPULAR).clip(0, 1)
                 + (col("users") / CROWD).log10().clip(0, 0.5),
-                outside_flows=(col("flows") * (outbound & ~col("upkeep"))).sum().over("host"),
                 unknown_for=(col("known_since") - arrived).fill_null(0) / 1e6,
             )
-            .drop("known_since", "a_user")
+            .drop("known_since", "a_user", "arrived", "left", "fixed")
             .with_columns(col("span", "watched", "unknown_for").cast(pl.Float32))
             .collect(engine="in-memory")
         )
@@ -105,3 +117,11 @@ class View:
             servers = servers.filter(col("port").is_in(list(on)))
         clients = servers.group_by("host").agg(col("clients").max())
         return findings.join(clients, "host", "left").with_columns(col("clients").fill_null(0))
+
+
+def _fixed_ports(channels: pl.DataFrame) -> pl.Series:
+    """Which channels are on a port below the clients' range that their host has ten peers on."""
+    middling = channels.select("id", "host", "port").filter(col("port").is_between(1024, 32767))
+    fixed = np.zeros(len(channels), np.bool_)
+    fixed[middling.filter(pl.len().over("host", "port") >= 10)["id"].to_numpy()] = True
+    return pl.Series(fixed)

@@ -35,10 +35,10 @@ _MASKED_SHARE = 0.35  # of flows lose anything; among them, the sets above go in
 
 
 def _port_kind(column: str, kinds: dict[str, Iterable[int]]) -> pl.Expr:
-    codes = np.zeros(65536, np.uint8)
+    codes = np.zeros(65536, np.uint32)
     for code, ports in enumerate(kinds.values()):
-        codes[np.fromiter(ports, np.intp)] = code
-    table = pl.Series(list(kinds), dtype=pl.Enum(list(kinds))).gather(codes)
+        codes[slice(ports.start, ports.stop) if isinstance(ports, range) else list(ports)] = code
+    table = pl.Series(list(kinds), dtype=pl.Enum(list(kinds))).gather(pl.Series(codes))
     # ICMP's "ports" are its type and code.
     return pl.lit(table).gather(pl.when(pl.col("proto") != "icmp").then(pl.col(column)))
 

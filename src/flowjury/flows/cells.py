@@ -1,10 +1,12 @@
 """Giving each field its type, whether it came as text, from JSON or in the user's frame."""
 
+from functools import lru_cache
+
 import polars as pl
 
 from flowjury.core.schema import TIME
 from flowjury.flows.format import Format, Kind
-from flowjury.flows.ledger import Ledger
+from flowjury.flows.ledger import ROW, Ledger
 from flowjury.flows.times import Clock
 
 # What Zeek, spreadsheets, R, pandas and databases write for no value.
@@ -18,31 +20,44 @@ def typed_fields(
     frame: pl.DataFrame, format: Format, kinds: dict[str, Kind], clock: Clock, ledger: Ledger
 ) -> pl.DataFrame:
     """Every field of the format in its type, without the rows where one cannot be read."""
+    columns, unreadable = frame.to_dict(), {}
     for name, kind in kinds.items():
-        if name not in frame or frame[name].dtype == kind:
+        if (given := columns.get(name)) is None or given.dtype == kind:
             continue
-        given = frame[name]
         if given.dtype.is_nested() or given.dtype in (pl.Object, pl.Binary):
             given = pl.Series(name, [None if v is None else str(v) for v in given], pl.String)
         elif isinstance(given.dtype, pl.Categorical | pl.Enum | pl.Null):
             given = given.cast(pl.String)
         if kind == TIME:
-            typed = clock.read(given, frame, format, ledger)
+            columns[name] = typed = clock.read(given, frame, format, ledger)
         else:
-            typed = convert_cells(given, kind)
-        frame = frame.with_columns(typed.alias(name))
+            columns[name] = typed = convert_cells(given, kind)
         if typed.null_count() > given.null_count():
             unset = given.cast(pl.String).str.strip_chars().is_in(UNSET)
-            cause = f"unreadable {format.fields[name][1][0]}"
-            frame = ledger.drop(frame, typed.is_null() & ~unset, cause)
-    absent = [name for name in format.fields if name not in frame]
-    return frame.with_columns(pl.lit(None, format.fields[name][0]).alias(name) for name in absent)
+            unreadable[format.fields[name][1][0]] = frame[ROW].filter(typed.is_null() & ~unset)
+    for name, (kind, _) in format.fields.items():
+        if name not in columns:
+            columns[name] = nulls(kind, len(frame))
+    frame = pl.DataFrame(columns)
+    for name, rows in unreadable.items():
+        frame = ledger.drop(frame, pl.col(ROW).is_in(rows.implode()), f"unreadable {name}")
+    return frame
+
+
+def nulls(kind: Kind, count: int) -> pl.Series:
+    return _no_values(kind, count.bit_length())[:count]
+
+
+@lru_cache(maxsize=256)
+def _no_values(kind: Kind, bits: int) -> pl.Series:
+    """Slices of one column serve every batch, which may lack a dozen fields."""
+    return pl.repeat(None, 1 << bits, dtype=kind, eager=True)
 
 
 def convert_cells(given: pl.Series, kind: Kind) -> pl.Series:
     """A column in another type, null where a cell cannot be read as that."""
     if given.null_count() == len(given):
-        return pl.repeat(None, len(given), dtype=kind, eager=True)
+        return nulls(kind, len(given))
     if given.dtype == pl.Duration and kind == pl.Float64:
         return given.dt.total_nanoseconds() / 1e9
     if kind == pl.Boolean:

@@ -1,5 +1,6 @@
 """What holds for every batch, whichever format it came from."""
 
+import math
 import unicodedata
 from collections.abc import Callable, Collection
 
@@ -8,6 +9,9 @@ import polars as pl
 
 from flowjury.core.addresses import address_text, parse_addresses
 from flowjury.core.schema import BATCH, NO_LABELS, PROTOCOLS, UNKNOWN_PROTOCOL
+from flowjury.core.strings import text_codes
+from flowjury.flows.cells import nulls
+from flowjury.flows.format import Kind
 from flowjury.flows.ledger import Ledger
 
 _PROTOCOL_NAMES = {
@@ -32,42 +36,56 @@ _COMMON_LABELS = ("benign", "malicious", "normal")
 _ODD_IPV6 = r"[A-F]|(^|:)0[0-9a-f]|(^|:)0:0(:|$)|::0|:0::|^::ffff:"
 
 
-def checked(frame: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+def checked(frame: pl.DataFrame, ledger: Ledger, columns: Collection[str] = BATCH) -> pl.DataFrame:
     """Drop the rows that are no flow, add the addresses' numbers, and use one vocabulary."""
-    frame = ledger.drop(frame, frame["ts"].is_null(), "row without a time")
+    if frame["ts"].has_nulls():
+        frame = ledger.drop(frame, frame["ts"].is_null(), "row without a time")
     for side in ("src", "dst"):
-        frame = with_addresses(frame, side, ledger)
-    for name in _AMOUNTS:
-        if name in frame and frame[name].count():
-            if frame[name].dtype.is_float() and not frame[name].is_finite().all():
-                frame = frame.with_columns(pl.when(pl.col(name).is_finite()).then(name))
-            if (frame[name].min() or 0) < 0:  # type: ignore[operator]
-                frame = ledger.drop(frame, frame[name] < 0, "negative count or duration")
-    proto = frame["proto"]
-    if proto.has_nulls() or not ((proto == "tcp") | (proto == "udp") | (proto == "icmp")).all():
-        frame = frame.with_columns(protocol_names(proto))
-    for name in ("service", "history"):
-        if name in frame and (empty := frame[name] == "(empty)").any():
-            frame = frame.with_columns(frame[name].set(empty, None))
-    labels = {"label": _label, "label_detail": _detail}
-    return frame.with_columns(
-        each_distinct(frame[name], tidy) for name, tidy in labels.items() if name in frame
-    )
+        frame = with_addresses(frame, side, ledger, spelt=f"{side}_ip" in columns)
+    given = {column.name for column in frame if column.count()}
+    for name in filter(given.__contains__, _AMOUNTS):
+        if frame[name].dtype.is_float() and not math.isfinite(frame[name].sum()):
+            frame = frame.with_columns(pl.when(pl.col(name).is_finite()).then(name))
+        if (frame[name].min() or 0) < 0:  # type: ignore[operator]
+            frame = ledger.drop(frame, frame[name] < 0, "negative count or duration")
+    if text_codes(frame["proto"], tuple(PROTOCOLS)).min(initial=0) < 0:
+        frame = _with(frame, protocol_names(frame["proto"]))
+    for name in given & {"service", "history"}:
+        if (empty := frame[name] == "(empty)").any():
+            frame = _with(frame, frame[name].set(empty, None))
+    for name in given & _LABELS.keys():
+        frame = _with(frame, each_distinct(frame[name], _LABELS[name]))
+    return frame
 
 
 def as_batch(frame: pl.DataFrame, columns: Collection[str]) -> pl.DataFrame:
     """Those columns of BATCH, in its order. What the source does not give is null."""
-    return frame.with_columns(
-        pl.lit(None, BATCH[name]).alias(name) for name in columns if name not in frame
-    ).select(name for name in BATCH if name in columns)
+    given = frame.to_dict()
+    return pl.DataFrame(
+        {n: given[n] if n in given else nulls(BATCH[n], len(frame)) for n in BATCH if n in columns}
+    )
 
 
-def each_distinct(texts: pl.Series, change: Callable[[str], str | None]) -> pl.Series:
+def _with(frame: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
+    """`with_columns` for ready columns, without the cost of planning a query."""
+    frame = frame.clone()
+    for column in columns:
+        if column.name in frame:
+            frame.replace_column(frame.get_column_index(column.name), column)
+        else:
+            frame.hstack([column], in_place=True)
+    return frame
+
+
+def each_distinct(
+    texts: pl.Series, change: Callable[[str], object], kind: Kind = pl.String
+) -> pl.Series:
     """Change a column of few distinct values, asking once for each."""
     if not texts.count():
-        return texts
-    changes = {old: new for old in texts.unique().drop_nulls() if (new := change(old)) != old}
-    return texts.replace(changes) if changes else texts
+        return nulls(kind, len(texts)).alias(texts.name)
+    old = texts.unique().drop_nulls()
+    new = pl.Series(texts.name, list(map(change, old)), kind)
+    return texts if new.equals(old) else new.gather(texts.cast(pl.Enum(old)).to_physical())
 
 
 def protocol_names(proto: pl.Series) -> pl.Series:
@@ -98,23 +116,31 @@ def _tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
 
 
-def with_addresses(frame: pl.DataFrame, side: str, ledger: Ledger) -> pl.DataFrame:
-    """Add the halves of one side's address, and drop the rows where it is none."""
+_LABELS = {"label": _label, "label_detail": _detail}
+
+
+def with_addresses(
+    frame: pl.DataFrame, side: str, ledger: Ledger, spelt: bool = True
+) -> pl.DataFrame:
+    """Add the halves of one side's address, and drop the rows where it is none.
+
+    The text is put in its standard spelling only if it is to be `spelt`.
+    """
     text = frame[f"{side}_ip"]
     hi, lo, valid = parse_addresses(text)
     if not valid.all():
         text = text.str.strip_chars().str.replace(r"^\[(.*)\]$|%.*$", "$1")
         hi, lo, valid = parse_addresses(text)
-    if len(six := np.flatnonzero(hi)):
+    if spelt and len(six := np.flatnonzero(hi)):
         # One host has one spelling: Suricata, for one, writes every zero.
-        spelt = text.gather(six)
-        distinct = spelt.arg_unique()
+        given = text.gather(six)
+        distinct = given.arg_unique()
         odd = six[
-            distinct.filter(spelt.gather(distinct).str.contains(_ODD_IPV6)).to_numpy()
+            distinct.filter(given.gather(distinct).str.contains(_ODD_IPV6)).to_numpy()
         ].tolist()
         if odd:
             text = text.replace(
                 {text[row]: address_text(int(hi[row]), int(lo[row])) for row in odd}
             )
-    frame = frame.with_columns(text, pl.Series(f"{side}_hi", hi), pl.Series(f"{side}_lo", lo))
+    frame = _with(frame, text, pl.Series(f"{side}_hi", hi), pl.Series(f"{side}_lo", lo))
     return frame if valid.all() else ledger.drop(frame, pl.Series(~valid), "unreadable address")

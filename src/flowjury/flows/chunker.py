@@ -167,7 +167,7 @@ class Chunker:
     def _rows(self, data: bytes, start: int, stop: int) -> Iterator[Chunk]:
         if start == stop:
             return
-        rows = memoryview(data)[start:stop]
+        rows = data if stop - start == len(data) else memoryview(data)[start:stop]
         count = count_lines(rows)
         if self.layout:
             yield Chunk(self.name, self.layout, rows, self.line + 1, count, self.offset)

@@ -12,6 +12,7 @@ from flowjury.flows.format import Format, Kind
 from flowjury.flows.layout import Layout
 from flowjury.flows.ledger import ROW, Ledger
 from flowjury.flows.lines import MAX_LINE_BYTES, Lines, joined
+from flowjury.flows.quoting import rows_on_one_line
 from flowjury.flows.separators import plain_numbers
 
 _PACKED = re.compile(rb"\x1f\x8b|x[\x01^\x9c\xda]|\(\xb5")
@@ -25,6 +26,8 @@ def parse_delimited(
     """ROW and those of the fields that the header has: typed if all is well, else as text."""
     assert layout.separator
     places = {name: at for name, at in format.locate(layout.columns).items() if name in kinds}
+    if _quoted(data, layout):
+        data = rows_on_one_line(data, len(layout.columns))
     lines = Lines.measure(data, count, layout.separator)
     odd = (lines.marks != len(layout.columns) - 1) | (lines.lengths > MAX_LINE_BYTES)
     frame = None
@@ -61,8 +64,9 @@ def _read_quickly(
     if len(frame) != len(lines.lengths) or all(frame.null_count().row(0)):  # perhaps blank rows
         return None
     padded = [name for name, at in places.items() if first[at] != first[at].strip()]
-    tidy = _texts(frame, list(places) if _quoted(data, layout) else padded)
-    return frame.with_columns(tidy).with_row_index(ROW)
+    if untidy := list(places) if _quoted(data, layout) else padded:
+        frame = frame.with_columns(_texts(frame, untidy))
+    return frame.with_row_index(ROW)
 
 
 def _quoted(data: bytes, layout: Layout) -> bool:
@@ -88,19 +92,18 @@ def _quick_type(kind: Kind, sample: bytes) -> Kind:
 def _read(
     data: bytes, layout: Layout, places: dict[str, int], types: dict[str, Kind]
 ) -> pl.DataFrame:
-    schema: dict[str, Kind] = {str(at): pl.String for at in range(len(layout.columns))}
-    schema |= {str(places[name]): kind for name, kind in types.items()}
+    named = {at: name for name, at in places.items()}
+    names = [named.get(at, str(at)) for at in range(len(layout.columns))]
     rows = pl.scan_csv(
         data,
         has_header=False,
-        schema=schema,
+        schema={name: types.get(name, pl.String) for name in names},
         separator=layout.separator or ",",
         quote_char='"' if _quoted(data, layout) else None,
         null_values=layout.unset,
         truncate_ragged_lines=True,
     )
-    cells = rows.select(**{name: pl.col(str(at)) for name, at in places.items()})
-    return cells.collect(engine="in-memory")
+    return rows.select(pl.col(list(places))).collect(engine="in-memory")
 
 
 def read_with_care(

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from flowjury.core.schema import STATE
-from flowjury.packets.layout import FIN, ICMP_REPLIES, PSH, RST, SYN
+from flowjury.core.schema import ICMP_REPLIES, STATE
+from flowjury.packets.layout import FIN, PSH, RST, SYN
 
 FLAGS = ("src_flags", "dst_flags")  # the TCP flags of each side's packets, ORed
 SIDED = ("ip", "port", "hi", "lo", "bytes", "packets", "ip_bytes", "flags")

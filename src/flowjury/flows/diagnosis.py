@@ -8,6 +8,7 @@ from flowjury.flows.format import ESSENTIAL
 from flowjury.flows.formats import FORMATS
 from flowjury.flows.layout import MAX_COLUMNS, json_record, split_header
 from flowjury.flows.lines import decode
+from flowjury.flows.quoting import rows_on_one_line
 
 _ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*[a-f][0-9a-f:]*")
 _BINARY = {
@@ -35,6 +36,7 @@ def table_error(name: str, columns: Sequence[str]) -> TableError:
 
 def diagnose(name: str, lines: Sequence[bytes]) -> NotFlowsError:
     """The error for text that starts with these lines and has no header of a flow format."""
+    lines = rows_on_one_line(b"".join(line.rstrip(b"\n") + b"\n" for line in lines)).split(b"\n")
     texts = [text for line in lines if (text := decode(line).strip("\r\n \ufeff"))]
     if not texts:
         return NoFlowsError(name, "the file is empty")

@@ -155,16 +155,19 @@ def _merged(records: pl.DataFrame) -> pl.DataFrame:
     """One record for each conversation and sensor, facing as its first did, in input order."""
     derived = _keys(records, ("proto", "sensor", "label")).drop("receiver")
     starts = records["src_first"].fill_null(records["dst_first"]).to_numpy(writable=True)
-    numbers = records.select(pl.col(_NUMBERS).fill_null(_UNKNOWN)).to_numpy(writable=True).T
+    numbers = np.full((len(_NUMBERS), len(records)), _UNKNOWN)
+    for name, row in zip(_NUMBERS, numbers, strict=True):
+        if records[name].count():
+            row[:] = records[name].fill_null(_UNKNOWN).to_numpy()
     keys, senders, idle = (column.to_numpy(writable=True) for column in derived)
     heads = np.zeros(len(records), np.bool_)
-    sides = np.ascontiguousarray(numbers).reshape(2, len(_SIDE), -1)
+    sides = numbers.reshape(2, len(_SIDE), -1)
     slots = np.full(2 << len(records).bit_length(), -1, np.int32)
     _merge(np.argsort(starts, kind="stable"), keys, senders, starts, idle, sides, slots, heads)
-    merged = pl.DataFrame(dict(zip(_NUMBERS, sides.reshape(len(_NUMBERS), -1), strict=True)))
+    merged = pl.DataFrame(dict(zip(_NUMBERS, numbers, strict=True)))
     flows = records.drop(_NUMBERS).hstack(merged).filter(heads)
-    known = pl.when(pl.col(_NUMBERS) != _UNKNOWN).then(pl.col(_NUMBERS))
-    return flows.with_columns(known).select(*RECORD)
+    gappy = pl.col([name for name in _NUMBERS if flows[name].min() == _UNKNOWN])
+    return flows.with_columns(pl.when(gappy != _UNKNOWN).then(gappy)).select(*RECORD)
 
 
 @kernel

@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from flowjury.core.compiled import kernel
+from flowjury.core.compiled import frozen
+from flowjury.core.machine import Bytes, hot_step, lowest, matches, ones, signed, stage
 from flowjury.flows.ledger import ROW, Ledger
 
 MAX_LINE_BYTES = 1 << 20
 LONG_LINE = f"line longer than {MAX_LINE_BYTES:,} bytes"
 
-_ONES = np.uint64(0x0101010101010101)
-_LOW_BITS = np.uint64(0x7F7F7F7F7F7F7F7F)
+_NEWLINE = 10
+_STEP = 64  # bytes looked at together
 
 
 def _as_windows(error: UnicodeError) -> tuple[str, int]:
@@ -31,7 +32,7 @@ def decode(data: bytes) -> str:
 
 
 def count_lines(data: bytes | memoryview) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
+    return _count(frozen(np.frombuffer(data, np.uint8)))
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,8 @@ class Lines:
     @classmethod
     def measure(cls, data: bytes, count: int, mark: str, ignore: int = 0) -> "Lines":
         """Measure `count` lines. A byte is a mark if it differs only in the bits of `ignore`."""
-        whole = len(data) // 8
-        words = np.frombuffer(data, "<u8", whole)
-        last = np.uint64(int.from_bytes(data[whole * 8 :], "little"))
         lengths, marks = np.zeros((2, count), np.int64)
-        _measure(words, last, np.uint64(ord(mark)), np.uint64(ignore), lengths, marks)
+        _measure(frozen(np.frombuffer(data, np.uint8)), ord(mark), ignore, lengths, marks)
         return cls(data, lengths, marks)
 
     def only(self, keep: NDArray[np.bool_]) -> "Lines":
@@ -69,37 +67,36 @@ def joined(texts: pl.Series) -> bytes:
     return texts.str.join("\n").cast(pl.Binary).item() + b"\n"
 
 
-@kernel(inline="always")
-def _zero_bytes(word: np.uint64) -> np.uint64:
-    """1 in each byte of the word that is zero, and 0 in the others."""
-    return ~(((word & _LOW_BITS) + _LOW_BITS) | word | _LOW_BITS) >> np.uint64(7)
+@hot_step
+def _found(data: Bytes, start: int, value: int, ignore: int) -> int:
+    """A bit for each byte that matches, in the step from `start` or what is left of it."""
+    if start + _STEP <= len(data):
+        return matches(data, start, value, ignore)
+    bits = 0
+    for at in range(start, len(data)):
+        bits |= signed(data[at] | ignore == value) << at - start
+    return bits
 
 
-@kernel(inline="always")
-def _byte_sum(word: np.uint64) -> np.int64:
-    return np.int64((word * _ONES) >> np.uint64(56))
+@stage
+def _count(data: Bytes) -> int:
+    count = 0
+    for start in range(0, len(data), _STEP):
+        count += ones(_found(data, start, _NEWLINE, 0))
+    return count
 
 
-@kernel
+@stage
 def _measure(
-    words: NDArray[np.uint64],
-    last: np.uint64,
-    mark: np.uint64,
-    ignore: np.uint64,
-    lengths: NDArray[np.int64],
-    marks: NDArray[np.int64],
+    data: Bytes, mark: int, ignore: int, lengths: NDArray[np.int64], marks: NDArray[np.int64]
 ) -> None:
-    """Eight bytes at a step, which keeps the check at a small share of the parse that follows."""
-    line = start = seen = 0
-    for index in range(len(words) + 1):
-        word = words[index] if index < len(words) else last
-        found = _zero_bytes((word | ignore * _ONES) ^ (mark * _ONES))
-        ends = _zero_bytes(word ^ (np.uint64(10) * _ONES))
+    line = first = seen = 0
+    for start in range(0, len(data), _STEP):
+        found, ends = _found(data, start, mark, ignore), _found(data, start, _NEWLINE, 0)
         while ends and line < len(lengths):
-            before = ~ends & (ends - np.uint64(1))
-            end = 8 * index + _byte_sum(before & _ONES) + 1
-            lengths[line], marks[line] = end - start, seen + _byte_sum(found & before)
-            line, start, seen = line + 1, end, 0
+            before, end = ~ends & (ends - 1), start + lowest(ends) + 1
+            lengths[line], marks[line] = end - first, seen + ones(found & before)
+            line, first, seen = line + 1, end, 0
             found &= ~before
-            ends &= ends - np.uint64(1)
-        seen += _byte_sum(found)
+            ends &= ends - 1
+        seen += ones(found)

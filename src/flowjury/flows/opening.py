@@ -11,6 +11,7 @@ import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import IO, Any
 
@@ -39,6 +40,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\xfd7zXZ\0": lambda: lzma.LZMADecompressor(memlimit=1 << 28),
     b"\x28\xb5\x2f\xfd": zstd.ZstdDecompressor,
 }
+_USUAL_LINE = 4096  # bytes, at most
 _ZIP = b"PK\x03\x04"
 _MAGIC_BYTES = 12  # enough to know any compression or capture by
 _DAMAGE: Any = (
@@ -100,12 +102,21 @@ def _bare_returns(head: bytes) -> bool:
 
 
 def _stored(stream: IO[bytes], tally: Tally) -> Iterator[bytes]:
-    piped = os.name == "posix" and isinstance(stream, io.FileIO) and not stream.seekable()
+
+    read: Callable[[int], bytes] = stream.read
+    if os.name == "posix" and isinstance(stream, io.FileIO):
+        read = partial(_whole_lines if stream.seekable() else _arrived, stream)
     size = HEAD_BYTES
-    while block := _arrived(stream, size) if piped else stream.read(size):
+    while block := read(size):
         tally.bytes_read += len(block)
         yield block
         size = BLOCK_BYTES
+
+
+def _whole_lines(file: IO[bytes], size: int) -> bytes:
+    """About `size` bytes. Where they end with a line, nobody has to copy them to mend it."""
+    beyond = os.pread(file.fileno(), _USUAL_LINE, file.tell() + size)
+    return file.read(size + beyond.find(b"\n") + 1)
 
 
 def _arrived(pipe: IO[bytes], size: int) -> bytes:

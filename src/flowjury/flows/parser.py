@@ -110,7 +110,9 @@ class Parser:
     def _checked(self, frame: pl.DataFrame, format: Format, ledger: Ledger) -> Prepared:
         if len(frame):
             frame = typed_fields(frame, format, format.kinds(self.columns), self.clock, ledger)
-            frame = checked(format.translate(frame, ledger), ledger)
+            frame = checked(
+                format.translate(frame, ledger), ledger, BATCH if format.joined else self.columns
+            )
         return frame, format, ledger.tally
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import numpy as np
 import polars as pl
 
 from flowjury.core.errors import FlowjuryError, InputError
@@ -156,13 +158,12 @@ def _probe(text: pl.Series) -> pl.Series:
 
 def _from_epoch(numbers: pl.Series) -> pl.Series:
     """Seconds, or a finer unit where as seconds they would be past the year 5000."""
-    value = pl.first().cast(pl.Float64)
-    low, high = numbers.min(), numbers.max()
-    if isinstance(low, int | float) and isinstance(high, int | float) and 0 <= low <= high < 7e9:
-        micros = value * 1e6
-    else:
-        scale = pl.when(value < 1e11).then(1e6).when(value < 1e14).then(1e3)
-        micros = value * scale.when(value < 1e17).then(1.0).otherwise(1e-3)
-        micros = pl.when(micros.is_between(0, _LAST_MICROSECOND)).then(micros)
-    times = micros.round().cast(pl.Int64, strict=False).cast(TIME)
-    return numbers.to_frame().select(times).to_series()
+    value = numbers.cast(pl.Float64).to_numpy()
+    scale: Any = 1e6
+    if not value.max(initial=0) < 1e11:
+        scale = np.select([value < 1e11, value < 1e14, value < 1e17], [1e6, 1e3, 1.0], 1e-3)
+    micros = np.rint(value * scale)
+    lost = np.flatnonzero(~((micros >= 0) & (micros <= _LAST_MICROSECOND)))
+    micros[lost] = 0
+    times = pl.Series(numbers.name, micros.astype(np.int64))
+    return (times.scatter(lost, None) if len(lost) else times).cast(TIME)

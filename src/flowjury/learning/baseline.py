@@ -58,7 +58,9 @@ def _innocent(view: View, detector: Detector) -> pl.DataFrame:
     found = find_all(settings.evidence(), view, view.frame, most=None)
     standing, _, _ = apply_allow_rules(found, view, settings.rules.allow, most=None)
     suspect = [f for case in cases_of(standing, view, settings) for f in case.serious_findings()]
-    guilty = view.frame[sorted({channel for finding in suspect for channel in finding.ids})]
+    guilty = view.frame[
+        sorted({channel for finding in suspect for channel in finding.ids.tolist()})
+    ]
     if suspect:
         hosts = counted(guilty["host"].n_unique(), "host")
         logging.getLogger(__name__).info(

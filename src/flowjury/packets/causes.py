@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flowjury.packets.machine import Record, Records, step
+from flowjury.core.machine import Record, Records, step
 
 UNKNOWN_LINK, NOT_IP, CUT_HEADER, BAD_IP, BAD_TRANSPORT, TOO_DEEP, ORPHAN, CORRUPT = range(1, 9)
 

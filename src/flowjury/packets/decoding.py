@@ -4,11 +4,7 @@ import numpy as np
 
 from flowjury.core.addresses import IPV4_PREFIX
 from flowjury.core.compiled import frozen
-from flowjury.packets.causes import BAD_IP, CUT_HEADER, NOT_IP, TOO_DEEP, skip
-from flowjury.packets.fragments import DATAGRAM, HEAD_BYTES, MAX_DATAGRAMS, find_datagram, join
-from flowjury.packets.layout import PACKET, TCP, UDP
-from flowjury.packets.links import IPV4, LINK, find_ip
-from flowjury.packets.machine import (
+from flowjury.core.machine import (
     Bytes,
     Record,
     Records,
@@ -20,6 +16,10 @@ from flowjury.packets.machine import (
     stage,
     step,
 )
+from flowjury.packets.causes import BAD_IP, CUT_HEADER, NOT_IP, TOO_DEEP, skip
+from flowjury.packets.fragments import DATAGRAM, HEAD_BYTES, MAX_DATAGRAMS, find_datagram, join
+from flowjury.packets.layout import PACKET, TCP, UDP
+from flowjury.packets.links import IPV4, LINK, find_ip
 from flowjury.packets.records import BLOCK_FRAMES, MAX_PACKET
 from flowjury.packets.transports import read_transport
 from flowjury.packets.tunnels import GRE, IP6_IN_IP, IP_IN_IP, MAX_TUNNELS, enter_gre, enter_udp

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from flowjury.core.machine import Bytes, Record, Records, byte, mix, step
 from flowjury.packets.causes import ORPHAN, skip
 from flowjury.packets.layout import SECOND
-from flowjury.packets.machine import Bytes, Record, Records, byte, mix, step
 
 MAX_DATAGRAMS = 8192  # being joined at one time; past that the oldest is given up, and counted
 HEAD_BYTES = 320  # room for the headers of tunnels and of the packet inside them

@@ -1,7 +1,7 @@
 """Zeek's history: a letter for each kind of event, in lower case for the responder."""
 
+from flowjury.core.machine import Record, hot_step, step
 from flowjury.packets.layout import ACK, FIN, MAX_HISTORY, RST, SYN
-from flowjury.packets.machine import Record, hot_step, step
 
 A, C, D, F, G, H, I, Q, R, S, T, W = b"ACDFGHIQRSTW"  # noqa: E741
 FLIP, LOWER = ord("^"), 32

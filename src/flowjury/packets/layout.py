@@ -8,11 +8,6 @@ import numpy as np
 SECOND = 10**6
 ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
 FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
-# For ICMP and ICMPv6, the type that answers each type of request.
-ICMP_REPLIES = (
-    {8: 0, 10: 9, 13: 14, 15: 16, 17: 18},
-    {128: 129, 130: 131, 133: 134, 135: 136, 139: 140, 144: 145},
-)
 
 # Where a captured frame lies in the bytes of its file.
 FRAME = np.dtype([("time", "i8"), ("at", "i8"), ("captured", "i4"), ("wire", "i4"), ("link", "i8")])

@@ -4,8 +4,8 @@ A layer is an EtherType, or LINK plus one of tcpdump.org's link types. Each step
 layer and its offset, or a negated cause as the offset.
 """
 
+from flowjury.core.machine import Bytes, be16, be32, byte, hot_step, le16, le32, step
 from flowjury.packets.causes import CUT_HEADER, NOT_IP, UNKNOWN_LINK
-from flowjury.packets.machine import Bytes, be16, be32, byte, hot_step, le16, le32, step
 
 LINK = 1 << 16
 ETHERNET, PPP, RAW, WIFI = LINK + 1, LINK + 9, LINK + 101, LINK + 105

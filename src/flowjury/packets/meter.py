@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
+from flowjury.core.machine import Records
 from flowjury.core.tally import Tally
 from flowjury.packets.causes import ORPHAN, PHRASES, SKIPS, UNKNOWN_LINK
 from flowjury.packets.decoding import Decoder
 from flowjury.packets.layout import SECOND
-from flowjury.packets.machine import Records
 from flowjury.packets.records import CaptureFile
 from flowjury.packets.rows import batch_of
 from flowjury.packets.table import MAX_FLOWS, FlowTable, Numbers

@@ -6,10 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from flowjury.core.errors import InputError
-from flowjury.core.tally import Tally
-from flowjury.packets.containers import PCAP_KINDS, PCAPNG, PCAPNG_ORDERS
-from flowjury.packets.layout import FRAME, SECOND
-from flowjury.packets.machine import (
+from flowjury.core.machine import (
     Bytes,
     Record,
     Records,
@@ -21,6 +18,9 @@ from flowjury.packets.machine import (
     prefetch,
     stage,
 )
+from flowjury.core.tally import Tally
+from flowjury.packets.containers import PCAP_KINDS, PCAPNG, PCAPNG_ORDERS
+from flowjury.packets.layout import FRAME, SECOND
 
 MAX_PACKET = 1 << 20  # four times libpcap's largest snap length
 MAX_BLOCK = 16 << 20  # a pcapng block of any kind; libpcap has the same limit

@@ -3,8 +3,8 @@
 import numpy as np
 
 from flowjury.core.addresses import IPV4_PREFIX
+from flowjury.core.machine import LOW32, Record, hot_step
 from flowjury.packets.layout import ACK, DNS_REPLY, NTP_REPLY, SYN, TCP, UDP
-from flowjury.packets.machine import LOW32, Record, hot_step
 
 # Zeek's likely_server_ports, as its default scripts fill it.
 # fmt: off

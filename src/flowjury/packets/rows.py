@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from flowjury.core.machine import LOW32, Bytes, Record, Records, mix, prefetch, stage, step
 from flowjury.core.schema import BATCH, PROTOCOLS, STATE, TIME
 from flowjury.packets import tcp, tunnels
 from flowjury.packets.layout import ICMP6, MAX_HISTORY, SECOND, TCP, UDP
-from flowjury.packets.machine import LOW32, Bytes, Record, Records, mix, prefetch, stage, step
 from flowjury.packets.streams import payload_bytes
 
 _NUMBERS = ("ts", "duration", "proto", "service", "state")

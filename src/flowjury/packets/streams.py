@@ -6,8 +6,8 @@ No payload is kept. Beyond the first hole, only the bounds of a few islands of d
 import numpy as np
 from numpy.typing import NDArray
 
+from flowjury.core.machine import Record, hot_step, step
 from flowjury.packets.layout import ESTABLISHED, FINISHED, RESET, SILENT, SYN_SENT
-from flowjury.packets.machine import Record, hot_step, step
 
 MAX_ISLANDS = 4  # past that two are joined, which may hide a gap but never invents one
 _UNACKED_BYTES = 16384  # with this much sent and none acknowledged, the capture is one-sided

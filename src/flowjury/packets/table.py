@@ -10,10 +10,7 @@ import secrets
 import numpy as np
 from numpy.typing import NDArray
 
-from flowjury.packets import history, tcp
-from flowjury.packets.causes import CORRUPT, skip
-from flowjury.packets.layout import END, FLOW, ONE_WAY, SECOND, SUM_RIGHT, SUM_WRONG, SYN, TCP, UDP
-from flowjury.packets.machine import (
+from flowjury.core.machine import (
     LOW32,
     Record,
     Records,
@@ -24,6 +21,9 @@ from flowjury.packets.machine import (
     stage,
     step,
 )
+from flowjury.packets import history, tcp
+from flowjury.packets.causes import CORRUPT, skip
+from flowjury.packets.layout import END, FLOW, ONE_WAY, SECOND, SUM_RIGHT, SUM_WRONG, SYN, TCP, UDP
 from flowjury.packets.roles import DNS_PORTS, comes_from_server, is_reply
 from flowjury.packets.streams import MAX_ISLANDS
 from flowjury.packets.timeouts import DNS_RECHECK, INTERACTIVE_IDLE, deadline, dns_has_ended

@@ -3,6 +3,7 @@
 `me` is the end that sent the packet, and `peer` is the other.
 """
 
+from flowjury.core.machine import LOW32, Record, hot_step, step
 from flowjury.core.schema import STATE
 from flowjury.packets import history
 from flowjury.packets.layout import (
@@ -20,7 +21,6 @@ from flowjury.packets.layout import (
     SYN_SENT,
     ZERO_WINDOW,
 )
-from flowjury.packets.machine import LOW32, Record, hot_step, step
 from flowjury.packets.streams import (
     Islands,
     add_data,

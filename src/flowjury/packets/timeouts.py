@@ -4,8 +4,8 @@
 half-closed flow, then the time of removal. In DNS it is the next look for silence.
 """
 
+from flowjury.core.machine import Record, hot_step
 from flowjury.packets.layout import RESET, SECOND, SILENT, SYN_ACK_SENT, SYN_SENT, TCP
-from flowjury.packets.machine import Record, hot_step
 
 ATTEMPT = 5 * SECOND  # an unanswered SYN
 LINGER = 5 * SECOND  # a closed connection waits for stray packets

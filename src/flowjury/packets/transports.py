@@ -5,12 +5,13 @@
 
 import numpy as np
 
+from flowjury.core.machine import LOW32, Bytes, Record, be16, be32, byte, hot_step, le32
+from flowjury.core.schema import ICMP_REPLIES
 from flowjury.packets.causes import BAD_TRANSPORT, CUT_HEADER
 from flowjury.packets.layout import (
     DNS_REPLY,
     ICMP,
     ICMP6,
-    ICMP_REPLIES,
     NTP_REPLY,
     ONE_WAY,
     SSH_BANNER,
@@ -20,7 +21,6 @@ from flowjury.packets.layout import (
     UDP,
     ZERO_WINDOW,
 )
-from flowjury.packets.machine import LOW32, Bytes, Record, be16, be32, byte, hot_step, le32
 
 _SSH = int.from_bytes(b"SSH-")
 _ETHERNET_MTU = 1500  # a longer packet may have been merged by the card, which spoils its sum

@@ -1,8 +1,8 @@
 """Stepping into tunnels. As in `links`, a step gives the inner layer and its offset."""
 
+from flowjury.core.machine import Bytes, be16, be32, byte, step
 from flowjury.packets.causes import CUT_HEADER, NOT_IP
 from flowjury.packets.links import ETHERNET, IPV4, IPV6, LINK, PPP, WIFI
-from flowjury.packets.machine import Bytes, be16, be32, byte, step
 
 MAX_TUNNELS = 4  # one inside another; Zeek's limit too
 

@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from flowjury.core.addresses import packed_text, parse_addresses
+from flowjury.core.addresses import parse_addresses
 from flowjury.core.errors import FlowjuryError
 from flowjury.core.files import atomic_write
+from flowjury.core.machine import Bytes, Record, Records, be16, stage, step
 from flowjury.core.schema import PROTOCOLS
+from flowjury.core.strings import fixed_width
 from flowjury.packets.history import LOWER, A, D, F, H, R, S, T
 from flowjury.packets.layout import ACK, FIN, ICMP, ICMP6, RST, SECOND, SYN, TCP, UDP
-from flowjury.packets.machine import Bytes, Record, Records, be16, stage, step
 from flowjury.packets.transports import COUNTERPARTS
 
 _SEGMENT = 1400  # payload bytes in a full packet
@@ -85,19 +86,20 @@ def _tables(flows: pl.DataFrame, rng: np.random.Generator) -> tuple[Records, Rec
         size = pl.coalesce(f"{name}_bytes", pl.col(f"{name}_ip_bytes") - header * count, 0).clip(0)
         count = pl.max_horizontal(count, own + size // _MAX_PAYLOAD) * (own > 0)
         end["bytes"], end["packets"] = flows.select(size=size, count=count).get_columns()
-    return table, ends.ravel(), packed_text(flows["history"])
+    longest = flows.select(pl.col("history").str.len_bytes().max()).item() or 0
+    return table, ends.ravel(), fixed_width(flows["history"], longest // 8 + 1)[0].view(np.uint8)
 
 
 @stage
 def _plan(flows: Records, ends: Records, histories: Bytes, packets: Records) -> None:
     """Give each flow its packets: the opening letters, the spare packets, the closing letters."""
-    first = count = 0
+    count = 0
     for number in range(len(flows)):
         flow: Record = flows[number]
-        last = first
-        while histories[last]:
+        last = 0
+        while histories[number, last]:
             last += 1
-        history, first = histories[first:last], last + 1
+        history = histories[number, :last]
         opening = len(history)
         for at in range(len(history) - 1, 0, -1):
             if history[at] & ~LOWER in (F, R):

@@ -19,10 +19,10 @@ from flowjury.flows.layout import MAX_COLUMNS, Layout
 from flowjury.flows.ledger import ROW, Ledger
 from flowjury.flows.lines import LONG_LINE, MAX_LINE_BYTES, Lines, count_lines, decode
 from flowjury.flows.opening import as_utf8, peek
+from flowjury.flows.quoting import arff_as_csv, rows_on_one_line
 from flowjury.flows.sources import Source
 from flowjury.tables.header import Header, find_header, tidy_names
 from flowjury.tables.numbers import decimal_mark, respelled
-from flowjury.tables.quoting import arff_as_csv, rows_on_one_line
 from flowjury.tables.roles import is_named_apart
 
 MAX_TEXT_BYTES = 1 << 33  # of one file, unpacked; a table is held in memory

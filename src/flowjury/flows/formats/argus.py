@@ -77,18 +77,15 @@ def _port(name: str) -> str:
 
 
 def _flags(status: pl.Series) -> list[pl.Series]:
-    known = {}
-    for text in status.unique().drop_nulls():
-        src, parted, dst = text.partition("_")
-        known[text] = (derive.flag_bits(src), derive.flag_bits(dst)) if parted else _WORDS.get(text)
-    return [
-        status.replace_strict(
-            {text: pair[at] for text, pair in known.items() if pair},
-            default=None,
-            return_dtype=pl.Int64,
-        ).alias(name)
-        for at, name in enumerate(derive.FLAGS)
-    ]
+    both = each_distinct(status, _both_flags, pl.Int64)
+    return [(both // 256).alias("src_flags"), (both % 256).alias("dst_flags")]
+
+
+def _both_flags(status: str) -> int | None:
+    """The originator's in the high byte."""
+    src, parted, dst = status.partition("_")
+    pair = (derive.flag_bits(src), derive.flag_bits(dst)) if parted else _WORDS.get(status)
+    return pair[0] << 8 | pair[1] if pair else None
 
 
 def _label(text: str) -> str | None:

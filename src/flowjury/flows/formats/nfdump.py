@@ -10,12 +10,12 @@ from flowjury.flows.ledger import Ledger
 
 
 def _translate(frame: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
-    letters = each_distinct(frame["flags"], lambda text: str(derive.flag_bits(text)))
+
     frame = frame.with_columns(
         protocol_names(frame["proto"]),
         pl.col("dst_packets", "dst_ip_bytes").fill_null(0),  # the reply has a row of its own
         pl.coalesce("duration", (pl.col("end") - pl.col("ts")).dt.total_microseconds() / 1e6),
-        flags=letters.cast(pl.Int64),
+        flags=each_distinct(frame["flags"], derive.flag_bits, pl.Int64),
         dst_port=pl.col("target_port").cast(pl.UInt16, strict=False),
     )
     # ICMP's type and code come as 256 * type + code, or as type.code.

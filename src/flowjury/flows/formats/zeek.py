@@ -43,7 +43,8 @@ def _recognises(found: Collection[str], others: int) -> bool:
 
 
 def _translate(frame: pl.DataFrame, _: Ledger) -> pl.DataFrame:
-    if frame["ip_proto"].count():
+    named = frame["proto"]
+    if frame["ip_proto"].count() and (named.has_nulls() or (named == "unknown_transport").any()):
         proto = pl.col("proto")
         unnamed = proto.is_null() | (proto == "unknown_transport")
         frame = frame.with_columns(
@@ -52,7 +53,7 @@ def _translate(frame: pl.DataFrame, _: Ledger) -> pl.DataFrame:
     if frame["joined_labels"].count():
         parts = pl.col("joined_labels").str.splitn("   ", 3).struct
         frame = frame.with_columns(label=parts[1], label_detail=parts[2])
-    elif frame["label"].str.contains("   ", literal=True).any():
+    elif frame["label"].count() and frame["label"].str.contains("   ", literal=True).any():
         # Kaggle's copy has "Malicious   C&C" and "Torii" for "Malicious" and "C&C-Torii".
         parts = pl.col("label").str.splitn("   ", 2).struct
         detail = pl.concat_str(parts[1], "label_detail", separator="-", ignore_nulls=True)

@@ -1,4 +1,4 @@
-"""The few machine operations that the meter's kernels need, and how they are compiled."""
+"""The few machine operations that the busiest kernels need, and how those are compiled."""
 
 from typing import Any
 
@@ -15,11 +15,14 @@ Bytes = NDArray[np.uint8]
 Record = Any  # one element of a structured array; kernels pass it by reference
 Records = NDArray[Any]
 
-# No kernel here allocates, so Numba need not count references to arrays at every call.
+# These may not allocate, so Numba need not count references to arrays at every call. A stage is
+# called from Python; a step, from a stage.
 stage = kernel(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)
 step = register_jitable(_nrt=False, error_model="numpy")
 hot_step = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
 
+AHEAD = 8  # turns of a loop by which to prefetch
+signed: Any = np.int64  # mixed with signed numbers, unsigned ones would turn to floats
 LOW32 = 0xFFFFFFFF
 _I64 = ir.IntType(64)
 
@@ -51,6 +54,49 @@ be32 = _reader(4, swap=True)
 be64 = _reader(8, swap=True)
 le16 = _reader(2, swap=False)
 le32 = _reader(4, swap=False)
+le64 = _reader(8, swap=False)
+
+
+def _peeker(size: int) -> Any:
+    """A load of `size` bytes from an address, for memory that a library has lent."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        place = builder.inttoptr(arguments[0], ir.IntType(8 * size).as_pointer())
+        return builder.zext(builder.load(place, align=1), _I64)
+
+    return intrinsic(lambda _, address: (types.int64(types.int64), emit))
+
+
+peek8 = _peeker(1)
+peek64 = _peeker(8)
+
+
+def _matches(_: Any, data: Any, at: Any, value: Any, ignore: Any) -> Any:
+    """A bit for each of the 64 bytes from `at` that is `value` once the `ignore` bits are set."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.gep(
+            context.make_array(data)(context, builder, arguments[0]).data, [arguments[1]]
+        )
+        lanes = ir.VectorType(cgutils.int8_t, 64)
+        block = builder.load(builder.bitcast(first, lanes.as_pointer()), align=1)
+        everywhere = ir.VectorType(cgutils.int32_t, 64)(None)
+        sought, ignored = (
+            builder.shuffle_vector(
+                builder.insert_element(lanes(None), each, _I64(0)), lanes(None), everywhere
+            )
+            for each in arguments[2:]
+        )
+        return builder.bitcast(
+            builder.icmp_unsigned("==", builder.or_(block, ignored), sought), _I64
+        )
+
+    return types.int64(data, types.int64, types.uint8, types.uint8), emit
+
+
+def _ones(_: Any, word: Any) -> Any:
+    """How many bits are set."""
+    return types.int64(types.int64), lambda _, builder, __, given: builder.ctpop(given[0])
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
@@ -79,8 +125,16 @@ def _clear(_: Any, record: Any) -> Any:
     return types.void(record), emit
 
 
+matches: Any = intrinsic(_matches)
+ones: Any = intrinsic(_ones)
 prefetch: Any = intrinsic(_prefetch)
 clear: Any = intrinsic(_clear)
+
+
+@hot_step
+def lowest(word: int) -> int:
+    """The place of the lowest bit that is set, or 64."""
+    return ones(~word & (word - 1))
 
 
 @hot_step
