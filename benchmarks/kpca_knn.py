@@ -41,7 +41,8 @@ def run(scratch: Path) -> Iterator[Row]:
         rows = random.normal(size=(size + size * 6 // 11, 24))
         train, test = np.split(rows, [size])
         yield pipeline(f"{size:,} distinct rows of 24 columns", "rbf", train, train[:, 0] > 1, test)
-    for size, width in [(1_100, 5), (11_000, 5), (110_000, 5), (11_000, 10), (11_000, 24)]:
+    shapes = [(1_100, 5), (11_000, 5), (110_000, 5), *((11_000, n) for n in (10, 24, 64, 122))]
+    for size, width in shapes:
         points, rows = random.normal(size=(size, width)), random.normal(size=(6_000, width))
         yield search(f"{size:,} distinct points of {width} columns", points, rows)
     if DATA.is_dir():

@@ -9,7 +9,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     # Polars' allocator otherwise keeps the reader's freed pages while incidents are ranked.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
-    gc.set_threshold(2_000_000, 50, 100)  # imports and incidents make many objects and few cycles
+    gc.set_threshold(1_000_000, 50, 100)  # imports and incidents make many objects and few cycles
     try:
         from flowjury.cli.main import run
 

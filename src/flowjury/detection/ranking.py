@@ -143,7 +143,7 @@ def _fewest(cases: list[Case]) -> list[Case]:
         key=lambda place: (cases[place].points < MEDIUM, kinds.index(kinds[place]) < place),
     )
     kept = sorted(turns[:MOST_PER_HOST])
+    homes = {kinds[place]: place for place in reversed(kept)}
     for place in sorted(turns[MOST_PER_HOST:]):
-        home = next((other for other in kept if kinds[other] == kinds[place]), kept[0])
-        cases[home].further.append(cases[place].lead)
+        cases[homes.get(kinds[place], kept[0])].further.append(cases[place].lead)
     return [cases[place] for place in kept]

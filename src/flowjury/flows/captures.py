@@ -12,14 +12,13 @@ from flowjury.flows.sources import Source
 from flowjury.packets.meter import FlowMeter
 
 _PROBE_FLOWS = 4096  # more than the head of a file has packets
-_ENOUGH_ROWS = 1 << 16
+_ENOUGH_ROWS = 1 << 15
 
 
 class Captures:
     def __init__(self, tally: Tally, columns: Collection[str]) -> None:
         self._tally, self._columns = tally, columns
         self._meter = FlowMeter(tally)
-        self._ended: list[pl.DataFrame] = []
 
     def read(self, blocks: Iterable[bytes], name: str, live: bool) -> Iterator[pl.DataFrame]:
         """A capture that turns out damaged keeps the packets before the damage."""
@@ -27,19 +26,15 @@ class Captures:
         self._tally.formats["capture"] += 1
         try:
             for block in blocks:
-                self._ended.append(self._meter.feed(block))
-                if live or sum(map(len, self._ended)) >= _ENOUGH_ROWS:
-                    yield from self._batches()
+                yield from self._batches(self._meter.feed(block, 0 if live else _ENOUGH_ROWS))
             self._meter.end()
         except DamagedError as error:
             self._tally.note(f"{error}; the packets before that were read.")
 
     def finish(self) -> Iterator[pl.DataFrame]:
-        self._ended.append(self._meter.finish())
-        yield from self._batches()
+        yield from self._batches(self._meter.finish())
 
-    def _batches(self) -> Iterator[pl.DataFrame]:
-        flows, self._ended = pl.concat(self._ended), []
+    def _batches(self, flows: pl.DataFrame) -> Iterator[pl.DataFrame]:
         self._tally.rows += len(flows)
         if len(flows):
             yield as_batch(flows, self._columns)

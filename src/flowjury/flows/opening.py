@@ -33,7 +33,8 @@ PIPE_SECONDS = 0.1  # how long what a pipe has brought may wait for more
 MAX_EXPANSION = 1000
 EXPANSION_ALLOWANCE = 1 << 28
 
-# Decompressors, not files: a file object drops what it has unpacked when the data breaks off.
+# Decompressors, not files: a file object drops what it has unpacked when the data breaks off, and
+# those of bzip2 and xz take a damaged later member for the end.
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\x1f\x8b": lambda: igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP),
     b"BZh": bz2.BZ2Decompressor,

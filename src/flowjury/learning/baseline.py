@@ -58,9 +58,10 @@ def _innocent(view: View, detector: Detector) -> pl.DataFrame:
     found = find_all(settings.evidence(), view, view.frame, most=None)
     standing, _, _ = apply_allow_rules(found, view, settings.rules.allow, most=None)
     suspect = [f for case in cases_of(standing, view, settings) for f in case.serious_findings()]
-    guilty = view.frame[
-        sorted({channel for finding in suspect for channel in finding.ids.tolist()})
-    ]
+    involved = np.zeros(len(view.frame), np.bool_)
+    for finding in suspect:
+        involved[finding.ids] = True
+    guilty = view.frame.select("host", "peer", "peer_home", "upkeep").filter(involved)
     if suspect:
         hosts = counted(guilty["host"].n_unique(), "host")
         logging.getLogger(__name__).info(
@@ -69,7 +70,7 @@ def _innocent(view: View, detector: Detector) -> pl.DataFrame:
         )
     # Nor is a suspect outside peer learned on its other ports.
     peers = guilty.filter(~col("peer_home"), ~col("upkeep")).select("host", "peer")
-    return view.frame.join(guilty, "id", "anti").join(peers, ["host", "peer"], "anti")
+    return view.frame.filter(~involved).join(peers, ["host", "peer"], "anti")
 
 
 def _settled(channels: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from flowjury.packets.causes import ORPHAN, PHRASES, SKIPS, UNKNOWN_LINK
 from flowjury.packets.decoding import Decoder
 from flowjury.packets.layout import SECOND
 from flowjury.packets.records import CaptureFile
-from flowjury.packets.rows import batch_of
+from flowjury.packets.rows import Rows, batch_of, rows_of
 from flowjury.packets.table import MAX_FLOWS, FlowTable, Numbers
 
 
@@ -30,6 +30,7 @@ class FlowMeter:
         self._decoder, self._table = Decoder(), FlowTable(max_flows)
         self._file = CaptureFile("capture", tally)
         self._skips = np.zeros(max(PHRASES) + 1, SKIPS)
+        self._ended: list[Rows] = []
         self._idle = 0
         self._evicted = 0
 
@@ -37,20 +38,23 @@ class FlowMeter:
         """Start a file. `name` is what messages call it."""
         self._file = CaptureFile(name, self._tally)
 
-    def feed(self, data: bytes) -> pl.DataFrame:
-        """Take the next bytes of the file, cut anywhere, and give the flows that have ended."""
-        table, batches = self._table, []
+    def feed(self, data: bytes, least: int = 0) -> pl.DataFrame:
+        """Take the next bytes of the file, cut anywhere, and give the flows that have ended.
+
+        While they are fewer than `least`, they wait for a later call.
+        """
+        table = self._table
         for piece, frames in self._file.blocks(data):
             packets = self._decoder.decode(piece, frames, self._skips)
             if len(packets):
                 self._idle = 0
             while len(packets := packets[table.add(packets, self._skips) :]):
-                batches.append(self._take(table.ended()))
-                batches.append(self._evict(table.make_room()))
+                self._take(table.ended())
+                self._evicted += len(numbers := table.make_room())
+                self._take(numbers)
             self._report_skips(frames)
-        batches.append(self._take(table.ended(self._idle)))
-        filled = [batch for batch in batches if batch.height]
-        return pl.concat(filled, rechunk=False) if filled else batches[0]
+        self._take(table.ended(self._idle))
+        return self._batch(least)
 
     def end(self) -> None:
         """Close the file, and count a packet that its end cuts short."""
@@ -59,7 +63,8 @@ class FlowMeter:
     def advance(self, seconds: float) -> pl.DataFrame:
         """Say that `seconds` more have passed with no packet, and give the flows that timed out."""
         self._idle += round(seconds * SECOND)
-        return self._take(self._table.ended(self._idle))
+        self._take(self._table.ended(self._idle))
+        return self._batch()
 
     def finish(self) -> pl.DataFrame:
         """End every flow."""
@@ -71,16 +76,19 @@ class FlowMeter:
                 "live flows was full; their later packets count as new flows."
             )
             self._evicted = 0
-        return self._take(self._table.everything())
+        self._take(self._table.everything())
+        return self._batch()
 
-    def _take(self, numbers: Numbers) -> pl.DataFrame:
-        batch = batch_of(self._table.flows, self._table.ends, numbers)
-        self._table.remove(numbers)
-        return batch
+    def _take(self, numbers: Numbers) -> None:
+        if len(numbers):
+            self._ended.append(rows_of(self._table.flows, self._table.ends, numbers))
+            self._table.remove(numbers)
 
-    def _evict(self, numbers: Numbers) -> pl.DataFrame:
-        self._evicted += len(numbers)
-        return self._take(numbers)
+    def _batch(self, least: int = 0) -> pl.DataFrame:
+        if sum(rows.values.shape[1] for rows in self._ended) < least:
+            return batch_of([])
+        ended, self._ended = self._ended, []
+        return batch_of(ended)
 
     def _report_skips(self, frames: Records) -> None:
         for cause in np.flatnonzero(self._skips["count"]).tolist():

@@ -1,10 +1,13 @@
 """Ended flows as a batch, with the fields that Zeek's conn.log would give them."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from flowjury.core.machine import LOW32, Bytes, Record, Records, mix, prefetch, stage, step
+from flowjury.core.machine import AHEAD, LOW32, Bytes, Record, Records, mix, prefetch, stage, step
 from flowjury.core.schema import BATCH, PROTOCOLS, STATE, TIME
 from flowjury.packets import tcp, tunnels
 from flowjury.packets.layout import ICMP6, MAX_HISTORY, SECOND, TCP, UDP
@@ -30,15 +33,26 @@ _EMPTY = BATCH.to_frame()
 _NULLS = {name: pl.Series([None], dtype=kind) for name, kind in BATCH.items()}
 
 
-def batch_of(flows: Records, ends: Records, numbers: NDArray[np.int64]) -> pl.DataFrame:
-    """The flows with these numbers, in `core.schema.BATCH`."""
-    count = len(numbers)
-    if count == 0:
+class Rows(NamedTuple):
+    """Flows copied out of the table. That is quick; making a frame of a few is not."""
+
+    values: NDArray[np.int64]  # (_COLUMNS, flows)
+    text: Bytes  # a line of _TEXTS for each
+
+
+def rows_of(flows: Records, ends: Records, numbers: NDArray[np.int64]) -> Rows:
+    """The flows with these numbers."""
+    values = np.empty((len(_COLUMNS), len(numbers)), np.int64)
+    text = np.empty(len(numbers) * _LONGEST_LINE, np.uint8)
+    return Rows(values, text[: _write_rows(flows, ends, numbers, values, text)].copy())
+
+
+def batch_of(parts: Sequence[Rows]) -> pl.DataFrame:
+    """Their flows, in `core.schema.BATCH`."""
+    if not (lines := b"".join(part.text.data for part in parts)):
         return _EMPTY.clone()
-    values = np.empty((len(_COLUMNS), count), np.int64)
-    text = np.empty(count * _LONGEST_LINE, np.uint8)
-    size = _write_rows(flows, ends, numbers, values, text)
-    texts = pl.read_csv(text[:size].tobytes(), has_header=False, schema=_TEXTS, quote_char=None)
+    texts = pl.read_csv(lines, has_header=False, schema=_TEXTS, quote_char=None)
+    values, count = np.concatenate([part.values for part in parts], axis=1), len(texts)
     found = dict(zip(_COLUMNS, values, strict=True))
     # Zeek leaves the duration and both payloads unset when a flow took no time.
     instant = np.flatnonzero(found["duration"] <= 0)
@@ -72,7 +86,7 @@ def _write_rows(
 ) -> int:
     at = 0
     for row in range(len(numbers)):
-        soon = numbers[min(row + 8, len(numbers) - 1)]
+        soon = numbers[min(row + AHEAD, len(numbers) - 1)]
         prefetch(flows, soon)
         prefetch(ends, 2 * soon)
         prefetch(ends, 2 * soon + 1)

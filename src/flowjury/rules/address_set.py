@@ -13,8 +13,8 @@ from flowjury.core.compiled import kernel
 
 _ENTRY = r"^(?<first>[^/-]*)(?:/(?<prefix>[0-9]{1,3})|-(?<last>.+))?$"
 _LOW_BITS = np.array([(1 << bits) - 1 for bits in range(65)], np.uint64)
-_INDEXED_FROM = 1000  # ranges; fewer stay in the processor's cache, and need no index
-_BLOCK_BITS = 12  # the index has an entry for each /20
+_INDEXED_FROM = 200  # ranges; a rule's few need no index
+_MOST_INDEX_BITS = 20  # the largest index has an entry for each /20
 
 
 class EntryError(ValueError):
@@ -69,9 +69,10 @@ class AddressSet:
 
     def plus(self, hi: Halves, lo: Halves) -> "AddressSet":
         """This set and some single addresses."""
-        more = self._of((hi, lo), (hi, lo))
-        pairs = zip((*self.ipv4, *self.ipv6), (*more.ipv4, *more.ipv6), strict=True)
-        first4, last4, first6, last6 = (np.sort(np.concatenate(pair)) for pair in pairs)
+        four = _is_ipv4(hi, lo)
+        more4, more6 = lo[four].astype(np.uint32), _sortable(hi[~four], lo[~four])
+        first4, last4 = (np.sort(np.concatenate([ends, more4])) for ends in self.ipv4)
+        first6, last6 = (np.sort(np.concatenate([ends, more6])) for ends in self.ipv6)
         return AddressSet((first4, last4), (first6, last6))
 
     def __len__(self) -> int:
@@ -82,16 +83,17 @@ class AddressSet:
         if len(self.ipv4[0]) < _INDEXED_FROM:
             found = four & _covered(*self.ipv4, lo.astype(np.uint32))
         else:
-            found = four & _covered_by_index(*self.ipv4, self._index, lo.astype(np.uint32))
+            found = four & _covered_by_index(*self.ipv4, *self._index, lo.astype(np.uint32))
         if len(self.ipv6[0]):
             found[~four] = _covered(*self.ipv6, _sortable(hi[~four], lo[~four]))
         return found
 
     @cached_property
-    def _index(self) -> NDArray[np.uint32]:
-        """How many IPv4 ranges begin before each block of addresses."""
-        blocks = (self.ipv4[0] >> _BLOCK_BITS) + 1
-        return np.bincount(blocks, minlength=(1 << 32 - _BLOCK_BITS) + 1).cumsum(dtype=np.uint32)
+    def _index(self) -> tuple[NDArray[np.uint32], int]:
+        """How many IPv4 ranges begin before each block of addresses, and a block's size in bits."""
+        bits = min(len(self.ipv4[0]).bit_length() + 3, _MOST_INDEX_BITS)
+        counts = np.bincount((self.ipv4[0] >> 32 - bits) + 1, minlength=(1 << bits) + 1)
+        return counts.cumsum(dtype=np.uint32), 32 - bits
 
 
 def _is_ipv4(hi: Halves, lo: Halves) -> NDArray[np.bool_]:
@@ -118,12 +120,13 @@ def _covered_by_index(
     firsts: NDArray[np.uint32],
     lasts: NDArray[np.uint32],
     index: NDArray[np.uint32],
+    block_bits: int,
     values: NDArray[np.uint32],
 ) -> NDArray[np.bool_]:
     """`_covered`, searching only among the ranges that begin in a value's own block."""
     found = np.zeros(len(values), np.bool_)
     for row, value in enumerate(values):
-        block = value >> _BLOCK_BITS
+        block = value >> block_bits
         begun, beyond = np.int64(index[block]), np.int64(index[block + 1])
         while begun < beyond:
             middle = (begun + beyond) >> 1
