@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from flowjury.activity import caps, table
 from flowjury.activity.channels import channels_of
+from flowjury.activity.intake import columns_of
 from flowjury.activity.table import Activity
 from flowjury.core.addresses import address_texts
 from flowjury.core.errors import FlowjuryError
@@ -17,7 +18,7 @@ from tests.traffic import HOST, IGNORED, PEER, addresses, batch, every, flows
 def activity_of(*batches, home=()):
     activity = Activity()
     for each in batches:
-        activity.add(each, Home.parse(home))
+        activity.add(columns_of(each, Home.parse(home)))
     return activity
 
 

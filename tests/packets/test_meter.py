@@ -73,6 +73,12 @@ def test_an_idle_link_still_gives_up_its_flows():
     assert meter.finish().is_empty()
 
 
+def test_ended_flows_wait_until_they_are_enough():
+    meter = FlowMeter(Tally())
+    assert meter.feed(pcap(scan(50, 5000)), least=51).is_empty()
+    assert len(meter.feed(b"", least=40)) + len(meter.finish()) == 50
+
+
 def test_a_growing_table_loses_no_flow():
     once = scan(100_000, 1)
     flows, tally = metered(pcap(once + once), max_flows=1 << 20)

@@ -70,8 +70,9 @@ class Columns(NamedTuple):
 
 
 def columns_of(
-    batch: pl.DataFrame, home: Home, marked: Marks | None, listed: Marks | None
+    batch: pl.DataFrame, home: Home, marked: Marks | None = None, listed: Marks | None = None
 ) -> Columns:
+    """`marked` flows were flagged by a model; `listed` ones have a known-bad end."""
     nothing = np.zeros(len(batch), np.bool_)
     arrays = {
         **{name: _filled(batch[name], np.int64) for name in ("ts", *_COUNTS)},

@@ -5,15 +5,13 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from flowjury.activity import cell as c
 from flowjury.activity.caps import fold
 from flowjury.activity.grouping import empty_slots
-from flowjury.activity.intake import Columns, columns_of, fill
+from flowjury.activity.intake import Columns, fill
 from flowjury.core.errors import FlowjuryError
-from flowjury.core.home import Home
 from flowjury.core.machine import Record, hot_step, mix, prefetch, signed, stage, step
 
 VERSION = 1
@@ -40,17 +38,10 @@ class Activity:
     def __len__(self) -> int:
         return self._count + len(self._folded)
 
-    def add(
-        self,
-        batch: pl.DataFrame,
-        home: Home,
-        marked: NDArray[np.bool_] | None = None,
-        listed: NDArray[np.bool_] | None = None,
-    ) -> None:
-        """Add flows. `marked` ones were flagged by a model; `listed` ones have a known-bad end."""
-        flows, block = columns_of(batch, home, marked, listed), np.empty(_BLOCK, c.CELL)
-        for start in range(0, len(batch), _ROUND):
-            stop = min(start + _ROUND, len(batch))
+    def add(self, flows: Columns) -> None:
+        block = np.empty(_BLOCK, c.CELL)
+        for start in range(0, len(flows.ts), _ROUND):
+            stop = min(start + _ROUND, len(flows.ts))
             self._make_room(stop - start)
             table = self._cells, self._count, self._slots, self._places
             self._grown_to(_add_flows(*table, block, flows, start, stop))

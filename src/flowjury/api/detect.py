@@ -122,8 +122,7 @@ def load_settings(
 
 
 def read_into(detector: Detector, inputs: Inputs, tally: Tally, timezone: str) -> Detector:
-    for batch in read_batches(inputs, tally=tally, timezone=timezone, columns=detector.columns):
-        detector.add(batch)
+    detector.add_all(read_batches(inputs, tally=tally, timezone=timezone, columns=detector.columns))
     return detector
 
 

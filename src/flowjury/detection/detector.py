@@ -1,6 +1,7 @@
 """The one engine behind `detect`, `watch` and the cluster: add, merge, judge."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from flowjury.activity.channels import Channels, channels_of
-from flowjury.activity.intake import COLUMNS
+from flowjury.activity.intake import COLUMNS, Columns, columns_of
 from flowjury.activity.table import Activity
 from flowjury.core.addresses import parse_addresses
 from flowjury.core.wording import counted
@@ -24,6 +25,7 @@ from flowjury.detection.view import View
 from flowjury.features.channels import channel_features
 from flowjury.features.encoder import refuse_missing
 from flowjury.features.iot23 import IOT23_FEATURES, iot23_features, iot23_inputs
+from flowjury.flows.ahead import ahead
 
 
 @dataclass(frozen=True)
@@ -79,17 +81,24 @@ class Detector:
         return COLUMNS.union(needed or ())
 
     def add(self, batch: pl.DataFrame) -> None:
+        self.activity.add(self._prepared(batch))
+
+    def add_all(self, batches: Iterable[pl.DataFrame]) -> None:
+        """`add` each, while another thread prepares the next."""
+        for flows in ahead(self._prepared(batch) for batch in batches):
+            self.activity.add(flows)
+
+    def judge(self) -> Judgement:
+        channels = channels_of(self.activity)
+        return judge(channels, Survey.of(channels), self.settings)
+
+    def _prepared(self, batch: pl.DataFrame) -> Columns:
         settings = self.settings
         if settings.since:
             batch = batch.filter(pl.col("ts") >= settings.since)
         if settings.until:
             batch = batch.filter(pl.col("ts") < settings.until)
-        if len(batch):
-            self.activity.add(batch, settings.home, self._marked(batch), self._listed(batch))
-
-    def judge(self) -> Judgement:
-        channels = channels_of(self.activity)
-        return judge(channels, Survey.of(channels), self.settings)
+        return columns_of(batch, settings.home, self._marked(batch), self._listed(batch))
 
     def _marked(self, batch: pl.DataFrame) -> NDArray[np.bool_] | None:
         model = self.settings.model

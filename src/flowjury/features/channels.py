@@ -6,6 +6,7 @@ import polars as pl
 
 from flowjury.activity import ports
 from flowjury.activity.channels import channels_of, direction, protocol_name
+from flowjury.activity.intake import columns_of
 from flowjury.activity.table import Activity
 from flowjury.core.addresses import address_texts
 from flowjury.core.home import Home
@@ -61,11 +62,11 @@ def channel_examples(
     networks, whole = Home.parse(home), Activity(capped=False)
     labelled: dict[str, Activity] = {}
     for batch in batches:
-        whole.add(batch, networks)
+        whole.add(columns_of(batch, networks))
         if "label" in batch.columns:
             parts = batch.drop_nulls("label").partition_by("label", as_dict=True)
             for (label,), flows in parts.items():
-                labelled.setdefault(label, Activity(capped=False)).add(flows, networks)
+                labelled.setdefault(label, Activity(capped=False)).add(columns_of(flows, networks))
     channels = channels_of(whole).frame.sort("first", *_KEY)
     counts = [
         channels_of(activity).frame.select(*_KEY, "flows", label=pl.lit(label))
