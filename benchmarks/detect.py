@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 import flowjury
-from benchmarks.harness import FLOWJURY, Row, time_call, time_command
+from benchmarks.harness import FLOWJURY, Row, time_call, time_command, time_in_turns
 from benchmarks.traffic import copied, written
 from flowjury.simulation.network import simulate
 
@@ -36,9 +36,9 @@ for _ours, _theirs in (("bytes", "bytes"), ("packets", "pkts"), ("ip_bytes", "ip
 
 
 def _against_zat(what: str, log: Path, *options: str | Path, repeats: int = 2) -> Row:
-    ours = time_command([*FLOWJURY, "detect", log, *options], repeats)
+    ours, peer = time_in_turns([[*FLOWJURY, "detect", log, *options], [*ZAT, log]], repeats)
     feature = " ".join(["detect", *map(str, options[:1])])
-    return Row(feature, "command", what, ours, {PEER: time_command([*ZAT, log], repeats)})
+    return Row(feature, "command", what, ours, {PEER: peer})
 
 
 def run(scratch: Path) -> Iterator[Row]:
@@ -67,7 +67,7 @@ def _options(scratch: Path, log: Path, seed: int) -> Iterator[Row]:
     normal = pl.col("label") == "benign"
     labels = pl.when(normal).then("label").otherwise(pl.lit("malicious"))
     flowjury.train(lesson.sample(30_000, seed=seed).with_columns(labels), output=model)
-    yield _against_zat(what, log, "--model", model, repeats=1)
+    yield _against_zat(what, log, "--model", model)
     classify = [*FLOWJURY, "classify", log, "--model", model, "-o", scratch / "out.parquet"]
     yield Row("classify", "command", what, time_command(classify, 1))
     learn = [*FLOWJURY, "baseline", log, "-o", baseline]

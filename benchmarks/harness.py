@@ -46,6 +46,12 @@ def time_command(command: list[str | Path], repeats: int = 3) -> Cost:
     return min(costs, key=lambda cost: cost.seconds)
 
 
+def time_in_turns(commands: list[list[str | Path]], repeats: int) -> list[Cost]:
+    """Each command's best, from rounds of all of them, so that a slow spell favours none."""
+    rounds = [[time_command(command, 1) for command in commands] for _ in range(repeats)]
+    return [min(costs, key=lambda cost: cost.seconds) for costs in zip(*rounds, strict=True)]
+
+
 def time_call(call: Callable[[], object], repeats: int = 3) -> Cost:
     """The best of a few calls in this process."""
     best = float("inf")

@@ -274,7 +274,7 @@ def _sum_up(cells: c.Cells, rows: Any, bounds: Any, records: Any, times: Any, ga
         if 2 * busy > spoke:  # hour by hour, so that one upload does not hide a day of sameness
             spread = min(spread, hourly_spread / busy)
         out.size_spread = spread / c.SIZE_STEPS
-        out.typical_reply = 2.0 ** (reply_sum / spoke / c.SIZE_STEPS) - 1
+        out.typical_reply = 2.0 ** (reply_sum / spoke / c.SIZE_STEPS) - 1 if reply_sum else 0
         sort(times, len(own))
         for index in range(len(own)):
             out.hours += index == 0 or times[index] != times[index - 1]

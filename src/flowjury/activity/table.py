@@ -19,7 +19,7 @@ _HEADER = struct.Struct("<4sIQQ")  # magic, version, cells, folded cells
 _MAGIC = b"FJAC"
 _BLOCK = 64  # cells whose places are fetched from memory together, before any of them is added
 _ROUND = 1 << 17  # cells for which room is made at a time
-_FOLD_AFTER = 1 << 19  # new cells, at the least, between two rounds of folding
+_FOLD_AFTER = 1 << 20  # new cells, at the least, between two rounds of folding
 
 
 class Activity:
@@ -113,7 +113,7 @@ class Activity:
         needed = self._count + more
         if needed > len(self._cells):
             # Pages count as memory only once written, so room to spare costs nothing.
-            grown = np.empty(needed * (32 if needed < _FOLD_AFTER // 2 else 4), c.CELL)
+            grown = np.empty(needed * (32 if needed < _FOLD_AFTER // 4 else 4), c.CELL)
             grown[: self._count].view(np.uint8)[:] = self._cells[: self._count].view(np.uint8)
             self._cells = grown
         if 2 * needed > len(self._slots) or self._indexed != self._count:

@@ -64,6 +64,13 @@ def gather(channels: pl.LazyFrame, by: Sequence[str], /, **measures: pl.Expr) ->
     )
 
 
+def narrowed(channels: pl.LazyFrame, suspects: pl.LazyFrame, on: Sequence[str]) -> pl.LazyFrame:
+    """The channels that match a row of `suspects`, with its columns. Other hosts cost little."""
+    found = suspects.collect(engine="in-memory")
+    theirs = channels.filter(col("host").is_in(found["host"].unique().implode()))
+    return theirs.join(found.lazy(), on, nulls_equal=True)
+
+
 def each(channels: pl.LazyFrame) -> pl.LazyFrame:
     """A finding for each channel."""
     return channels.filter(~col("folded")).with_columns(ids=pl.concat_list("id"))

@@ -70,7 +70,8 @@ class Case:
 
     @property
     def severity(self) -> Severity:
-        return "high" if self.points >= HIGH else "medium" if self.points >= MEDIUM else "low"
+        points = self.points
+        return "high" if points >= HIGH else "medium" if points >= MEDIUM else "low"
 
     def serious_findings(self) -> list[Finding]:
         return [self.lead, *self.agreeing, *self.further] if self.points >= MEDIUM else []

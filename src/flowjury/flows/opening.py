@@ -27,7 +27,7 @@ else:
     from backports import zstd
 
 HEAD_BYTES = 1 << 16  # the first block is small, so that a look at a file's start is cheap
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 24
 PIPE_SECONDS = 0.1  # how long what a pipe has brought may wait for more
 # Logs shrink 5 to 30 times. The allowance lets small files of repeated rows through.
 MAX_EXPANSION = 1000

@@ -15,6 +15,7 @@ from flowjury.detection.behaviour import (
     col,
     gather,
     growth,
+    narrowed,
     share,
 )
 from flowjury.detection.incident import Reason
@@ -73,7 +74,7 @@ class Sweep(Behaviour):
         )
         dead = dead.filter(wide | block).filter(pace)
         swept = (
-            channels.join(dead, service, nulls_equal=True)
+            narrowed(channels, dead, service)
             .with_columns(tried=col("weight").sum().over(service))
             .filter(enough, unanswered | ~busy_port)
         )

@@ -14,6 +14,7 @@ from flowjury.detection.behaviour import (
     col,
     gather,
     growth,
+    narrowed,
     share,
 )
 from flowjury.detection.behaviours.sweeps import unanswered
@@ -48,7 +49,7 @@ class VerticalScan(Behaviour):
             .agg(closed=col("weight").sum(), listed=pl.len())
         )
         scanned = (
-            channels.join(closed.filter(col("listed") >= least), target)
+            narrowed(channels, closed.filter(col("listed") >= least), target)
             .with_columns(tried=col("weight").sum().over(target))
             .filter(col("closed") >= self.unanswered_share * col("tried"))
         )
