@@ -104,7 +104,7 @@ def voting() -> Iterator[Row]:
             "Python",
             f"{count:,} NSL-KDD rows",
             time_call(lambda count=count: model.predict(unseen[:count])),
-            {"scikit-learn": time_call(lambda count=count: plain.predict(unseen_rows[:count]), 1)},
+            {"scikit-learn": time_call(lambda count=count: plain.predict(unseen_rows[:count]))},
             "ours from a frame, theirs from an encoded matrix",
         )
 
@@ -153,9 +153,9 @@ def flows(scratch: Path, count: int = FLOWS) -> Iterator[Row]:
         part.write_parquet(log)
         ours = time_command([*FLOWJURY, "classify", log, "--model", model_file, "-o", out], 2)
         theirs = time_command(
-            [sys.executable, "-c", PLAIN_CLASSIFY, log, scratch / "forest", out], 1
+            [sys.executable, "-c", PLAIN_CLASSIFY, log, scratch / "forest", out], 2
         )
         yield Row("classify", "command", size, ours, {"pandas + scikit-learn": theirs}, remark)
         ours = time_call(lambda part=part: model.attacks(part), 2)
-        theirs = time_call(lambda part=part: forest.predict(matrix(part)), 1)
+        theirs = time_call(lambda part=part: forest.predict(matrix(part)), 2)
         yield Row("Model.attacks", "Python", size, ours, {"scikit-learn": theirs}, remark)

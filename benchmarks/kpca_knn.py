@@ -80,11 +80,11 @@ def pipeline(name, kernel, train, labels, test) -> Row:
     for solver in ("arpack", "randomized"):
         theirs = KernelPCA(COMPONENTS, kernel=kernel, eigen_solver=solver), KNeighborsClassifier(K)
         try:
-            peers[f"scikit-learn, {solver}"] = time_call(partial(classify, *theirs), 1)
+            peers[f"scikit-learn, {solver}"] = time_call(partial(classify, *theirs))
         except ValueError:  # the randomized solver meets the sigmoid kernel's negative eigenvalues
             continue
     feature = f"Kernel PCA ({kernel}) and KNN: fit, project, classify"
-    return Row(feature, "Python", name, time_call(partial(classify, *ours), 2), peers)
+    return Row(feature, "Python", name, time_call(partial(classify, *ours)), peers)
 
 
 def search(name, points, rows) -> Row:
@@ -101,8 +101,8 @@ def search(name, points, rows) -> Row:
         "SciPy": lambda: KDTree(points).query(rows, K, workers=-1),
         "FAISS flat": flat,
     }
-    ours = time_call(lambda: NeighbourIndex(points).nearest(rows, K), 5)
-    costs = {peer: time_call(call, 2) for peer, call in peers.items()}
+    ours = time_call(lambda: NeighbourIndex(points).nearest(rows, K))
+    costs = {peer: time_call(call) for peer, call in peers.items()}
     return Row("Neighbour search", "Python", f"{name}; {len(rows):,} queries", ours, costs)
 
 

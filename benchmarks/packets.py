@@ -59,7 +59,7 @@ def run(scratch: Path, sizes: tuple[int, ...] = SIZES) -> Iterator[Row]:
     for size in sizes:
         packets, flows = write_short_flows(capture, size)
         shown = f"{packets:,} packets, {flows:,} flows"
-        peers = time_peers(capture, scratch, repeats=2)
+        peers = time_peers(capture, scratch, repeats=3)
         convert = [*FLOWJURY, "convert", capture, "-o", scratch / "flows.parquet"]
         yield Row("Capture to flows", "command", shown, time_command(convert), peers)
         read = time_call(lambda: flowjury.read_flows(capture))

@@ -52,7 +52,7 @@ def _with_pandas(name: str, path: Path) -> None:
 
 def _reading(name: str, path: Path, what: str) -> Row:
     ours = time_call(lambda: read_flows(path, tally=Tally()))
-    peer = time_call(lambda: _with_pandas(name, path), repeats=2)
+    peer = time_call(lambda: _with_pandas(name, path))
     return Row(f"read {SAMPLES[name].title}", "Python", what, ours, {"pandas": peer})
 
 

@@ -97,7 +97,7 @@ def _compare(
         "Python",
         f"{len(rows):,} {source} rows",
         time_call(ours),
-        {peer: time_call(lambda score=score: score(singles), 2) for peer, score in peers.items()},
+        {peer: time_call(lambda score=score: score(singles)) for peer, score in peers.items()},
         "each distinct row once" if once_each else "every row scored",
     )
 
