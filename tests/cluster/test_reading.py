@@ -100,6 +100,11 @@ def test_a_header_that_changes_inside_a_file(same, flows, tmp_path):
     assert same(tmp_path / "both.csv").tally.rows == len(flows)
 
 
+def test_line_breaks_in_quoted_cells(same, flows, tmp_path):
+    flows.with_columns(note=pl.lit("seen\n" * 40)).write_csv(tmp_path / "notes.csv")
+    assert same(tmp_path / "notes.csv").tally.rows == len(flows)
+
+
 def test_a_title_above_the_header(same, flows, tmp_path):
     (tmp_path / "saved.csv").write_text("Flows of Monday\n" + flows.write_csv())
     assert "line above the header" in same(tmp_path / "saved.csv").notes[1]

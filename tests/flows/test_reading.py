@@ -25,7 +25,7 @@ from flowjury.flows.layout import MAX_COLUMNS
 from flowjury.flows.lines import Lines
 from flowjury.flows.opening import zstd
 from flowjury.flows.parser import TextReader
-from flowjury.flows.ranges import HeaderChangedError, RangeReader, shared_state
+from flowjury.flows.ranges import BadCutError, RangeReader, shared_state
 from flowjury.flows.reading import holds_flows, read_batches
 from flowjury.flows.sources import Source
 from tests.flows.samples import SAMPLES, flows, nfdump, zeek, zeek_json
@@ -154,7 +154,7 @@ def test_files_that_cannot_be_shared(tally, save):
         assert shared_state(io.BytesIO(data), "log") is None
     data = (zeek(flows(1000)) + SAMPLES["zeek"].rearranged(TRUTH)).encode()
     state = shared_state(io.BytesIO(data), "log")
-    with pytest.raises(HeaderChangedError):
+    with pytest.raises(BadCutError):
         list(RangeReader(Source("log", save(data)), state, (70_000, len(data)), tally).read())
 
 

@@ -2,9 +2,12 @@
 
 from datetime import UTC, datetime
 
+import polars as pl
 import pytest
 
 from flowjury import FlowjuryError
+from flowjury.core.tally import Tally
+from flowjury.flows.parser import TextReader
 
 HEAD = "ts,src_ip,dst_ip,proto,duration,src_bytes\n"
 WHEN = datetime(2024, 4, 19, 13, 5, tzinfo=UTC)
@@ -87,3 +90,25 @@ def test_a_note_with_a_line_break_costs_no_row(read, tally):
     rows = "".join(f'{WHEN},10.0.0.5,192.0.2.9,tcp,1,{n},"seen\r\nbefore"\r\n' for n in range(5))
     assert read(HEAD.replace("\n", ",note\r\n") + rows)["src_bytes"].to_list() == [0, 1, 2, 3, 4]
     assert not tally.skipped
+
+
+def test_a_note_with_line_breaks_survives_any_cut_and_a_restart():
+    rows = [f'"{n}\nof 3",{WHEN},10.0.0.5,192.0.2.9,tcp,1,{n},"a ""b""\n\nc"\n' for n in range(3)]
+    data = ("page," + HEAD.replace("\n", ",note\n") + "".join(rows)).encode()
+    for cut in range(len(HEAD) + 10, len(data), 3):
+        tally = Tally()
+        first = TextReader("flows.csv", tally)
+        parts = first.feed(data[:cut])
+        second = TextReader("flows.csv", tally, state=first.state)
+        for reader, start in (first, cut), (second, first.offset):
+            rest = reader.feed(data[start:]) + reader.finish()
+            assert pl.concat(parts + rest)["src_bytes"].to_list() == [0, 1, 2]
+            assert (reader.offset, tally.skipped) == (len(data), {})
+
+
+def test_a_stray_quote_holds_up_no_later_row(tally):
+    row = f"{WHEN},10.0.0.5,192.0.2.9,tcp,1,7\n"
+    reader = TextReader("flows.csv", tally)
+    assert len(pl.concat(reader.feed(f'{HEAD}{row}"{row}{row}'.encode()))) == 2
+    assert not reader.feed(f'"{row}'.encode()) + reader.finish()
+    assert tally.skipped == {"row with a stray quote": 2}

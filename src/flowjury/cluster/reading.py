@@ -25,7 +25,7 @@ from flowjury.cluster.pieces import Look, Piece
 from flowjury.core.errors import FlowjuryError, InputError
 from flowjury.core.tally import Tally
 from flowjury.flows.ahead import ahead
-from flowjury.flows.ranges import HeaderChangedError, RangeReader
+from flowjury.flows.ranges import BadCutError, RangeReader
 from flowjury.flows.reading import Batches, Run, close_account
 from flowjury.flows.sources import Inputs, Source, list_sources
 
@@ -128,7 +128,7 @@ class SharedReading:
         for group in groups:
             tasks = started.popleft()
             accounts = self._accounts(tasks)
-            if isinstance(accounts[-1].error, HeaderChangedError):
+            if isinstance(accounts[-1].error, BadCutError):
                 tasks = [self._start(Piece(group[0].sources))]
                 accounts = self._accounts(tasks)
             if any(account.carries for account in accounts):

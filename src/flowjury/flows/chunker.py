@@ -12,6 +12,7 @@ from flowjury.flows.diagnosis import binary_error, diagnose
 from flowjury.flows.format import Format
 from flowjury.flows.layout import FLOW_FORMATS, Formats, Layout, recognise
 from flowjury.flows.lines import LONG_LINE, MAX_LINE_BYTES, count_lines, decode
+from flowjury.flows.quoting import open_row
 
 MAX_LINES_ABOVE_HEADER = 1000
 _SAMPLE_LINES = 50  # kept to explain a refusal
@@ -33,7 +34,8 @@ class Chunk:
 class Chunker:
     """Takes any cut of a text's bytes. Headers and comments stay here; rows go on, in chunks.
 
-    `offset` and `line` count what has been dealt with: a half line waits for its other half.
+    `offset` and `line` count what has been dealt with. A half line waits for its other half, and
+    so does a row that has a line break inside quotes.
     """
 
     def __init__(
@@ -74,6 +76,8 @@ class Chunker:
         if not (self.offset or self._pending) and b"\0" in data[:512].lstrip(b"\0").split(b"\n")[0]:
             raise binary_error(self.name, data)
         chunks: list[Chunk] = []
+        if self._pending and self._may_quote:
+            data, self._pending = self._pending + data, b""
         start = 0
         if (self._pending or self._overlong) and (start := data.find(b"\n") + 1):
             line, self._pending = self._pending + data[:start], b""
@@ -82,9 +86,9 @@ class Chunker:
                 self._pass(len(line), 1)
             else:
                 chunks += self._cut(line, 0, len(line))
-        stop = max(data.rfind(b"\n") + 1, start)
-        chunks += self._cut(data, start, stop)
-        self._pending += data[stop:]
+        before = self.offset
+        chunks += self._cut(data, start, max(data.rfind(b"\n") + 1, start), more=True)
+        self._pending += data[start + self.offset - before :]
         if self._overlong or len(self._pending) > MAX_LINE_BYTES:
             self._drop_overlong()
         return chunks
@@ -95,8 +99,10 @@ class Chunker:
         if cut and self._pending and self.layout:
             self.tally.skip("row cut short", self._place())
         elif self._pending:
-            chunks = self.feed(b"\n")
-            self.offset -= 1
+            end = self.offset + len(self._pending)
+            last, self._pending = self._pending.removesuffix(b"\n") + b"\n", b""
+            chunks = list(self._cut(last, 0, len(last)))
+            self.offset = end
         if not (self.recognised or cut):
             raise self.refusal()
         return chunks
@@ -107,6 +113,10 @@ class Chunker:
             return binary_error(self.name, b"")
         return diagnose(self.name, self._sample or [self._pending])
 
+    @property
+    def _may_quote(self) -> bool:
+        return bool(self.layout and self.layout.separator and not self.layout.zeek)
+
     def _drop_overlong(self) -> None:
         if not self.recognised:
             if b"\0" in self._pending or self._pending.lstrip().startswith(b"["):
@@ -114,16 +124,21 @@ class Chunker:
             raise InputError(self.name, LONG_LINE, self.line + 1)
         if not self._overlong:
             self.tally.skip(LONG_LINE, self._place())
-        self._pass(len(self._pending), 0)
+        self._pass(len(self._pending), self._pending.count(b"\n"))
         self._pending, self._overlong = b"", True
 
-    def _cut(self, data: bytes, at: int, stop: int) -> Iterator[Chunk]:
-        """Rows pass in bulk. Only lines that might be a header or comment are looked at."""
+    def _cut(self, data: bytes, at: int, stop: int, more: bool = False) -> Iterator[Chunk]:
+        """Rows pass in bulk. Only lines that might be a header or comment are looked at.
+
+        If `more` may come, a last row whose quotes are still open is left.
+        """
         upcoming: dict[bytes, int] = {}
         while at < stop:
             look = at
             if self.layout or self._foreign:
                 look = self._next_mark(data, at, stop, upcoming)
+                if look == stop and more and self.layout and self._may_quote:
+                    look = stop = open_row(data, at, stop, self.layout)
                 yield from self._rows(data, at, look)
                 if look == stop:
                     return

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from flowjury.flows.layout import split_header
+from flowjury.flows.layout import Layout, split_header
 from flowjury.flows.lines import MAX_LINE_BYTES, Lines, count_lines, decode
 
 _BREAK = re.compile(rb"(?:\r?\n)+")
@@ -32,6 +32,25 @@ def rows_on_one_line(data: bytes, width: int | None = None) -> bytes:
             parts += [data[done:start], row, b"\n" * int(last - first + 1)]
             done = end
     return b"".join([*parts, data[done:]]) if parts else data
+
+
+def open_row(data: bytes, start: int, stop: int, layout: Layout) -> int:
+    """Where a row begins that has a quoted cell still open at `stop`; `stop` if there is none.
+
+    A quote that whole rows follow is a stray one, and holds nothing up.
+    """
+    if data.find(b'"', start, stop) < 0 or data.count(b'"', start, stop) % 2 == 0:
+        return stop
+    separator, end = (layout.separator or ",").encode(), stop
+    while end > max(start, stop - MAX_LINE_BYTES):
+        begin = max(data.rfind(b"\n", start, end - 1) + 1, start)
+        parts = data[begin:end].split(b'"')
+        if len(parts) % 2 == 0:
+            return begin
+        if b"".join(parts[::2]).count(separator) == len(layout.columns) - 1:
+            break
+        end = begin
+    return stop
 
 
 def _is_one_row(data: bytes, width: int | None) -> bool:

@@ -16,8 +16,8 @@ from flowjury.flows.sources import Source
 from flowjury.packets.containers import is_capture
 
 
-class HeaderChangedError(InputError):
-    """Later ranges were read under the wrong header. Discard them all and read the file whole."""
+class BadCutError(InputError):
+    """The next range would be misread. Discard them all and read the file whole."""
 
 
 def shared_state(stream: IO[bytes], name: str) -> dict[str, Any] | None:
@@ -69,9 +69,11 @@ class RangeReader(TextReader):
                 left -= len(block)
                 self._tally.bytes_read += len(block)
                 yield from self.feed(block)
+            if self.chunker.offset < stop - start and stream.read(1):
+                raise BadCutError(self._source.name, "a quoted cell runs on into the next range")
         yield from self.finish()
         if self.chunker.layout != self._expected:
-            raise HeaderChangedError(self._source.name, "its columns change on the way")
+            raise BadCutError(self._source.name, "its columns change on the way")
 
 
 def _line_start(stream: IO[bytes], at: int) -> int:
