@@ -1,5 +1,6 @@
 """Deciding whether a column holds numbers or categories, over all its pieces."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -35,6 +36,8 @@ def as_feature(
 
     In a column that is not `needed`, words among mostly numbers are no fault: they are missing.
     """
+    if (plain := _plain_numbers(parts)) is not None:
+        return Typed(_finite(plain))
     texts = [part for part in parts if part.dtype == pl.String]
     spelled = pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().unique()
     lower = spelled.str.to_lowercase()
@@ -51,8 +54,7 @@ def as_feature(
         return part.replace_strict(spelled, numbers, default=None, return_dtype=pl.Float64)
 
     values = pl.concat(map(as_floats, parts))
-    wild = ~values.is_finite().fill_null(True)
-    finite = values.set(wild, None) if wild.any() else values
+    finite = _finite(values)
     if not has_words:
         return Typed(finite)
     unreadable = pl.concat(part.is_not_null() for part in parts) & values.is_null()
@@ -73,3 +75,17 @@ def as_feature(
         cause = f"{name} holds numbers, but {strays:,} cells such as {text[row][:40]!r} are none"
         raise InputError(place(row), cause)
     return Typed(text)
+
+
+def _plain_numbers(parts: list[pl.Series]) -> pl.Series | None:
+    """The column, if every cell is a number as it stands."""
+    try:
+        return pl.concat([part.cast(pl.Float64) for part in parts])
+    except pl.exceptions.InvalidOperationError:
+        return None
+
+
+def _finite(values: pl.Series) -> pl.Series:
+    if math.isfinite(values.sum()):
+        return values
+    return values.set(~values.is_finite().fill_null(True), None)

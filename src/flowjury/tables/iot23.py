@@ -1,6 +1,10 @@
 """The combined IoT-23 table of Elkhadir and Achkari Begdouri (2025)."""
 
+import re
+
 import polars as pl
+
+from flowjury.flows.checks import each_distinct
 
 COUNTS = [
     "duration",
@@ -13,9 +17,9 @@ COUNTS = [
     "resp_ip_bytes",
 ]
 CLASSES = ["benign", "malicious"]
+_BENIGN = re.compile(r"(?i)\b(benign|normal)\b|^0$")
 
 
 def classes_of(labels: pl.Series) -> pl.Series:
     """The table names each kind of attack, and spells some normal rows `-   benign   -`."""
-    benign = labels.str.contains(r"(?i)\b(benign|normal)\b|^0$")
-    return benign.replace_strict({True: CLASSES[0], False: CLASSES[1]}, return_dtype=pl.String)
+    return each_distinct(labels, lambda label: CLASSES[not _BENIGN.search(label)])
