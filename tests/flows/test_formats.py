@@ -237,3 +237,12 @@ def test_other_meters_give_zeeks_flows(tool, script, name, data, read, tmp_path)
     zeek = (data / "pcaps" / f"{name}.conn.log").read_text().replace("XXXXXXXXXX.XXXXXX", "1")
     columns = [*ENDS, "state", "src_packets", "dst_packets", "src_ip_bytes", "dst_ip_bytes"]
     assert_frame_equal(found.select(columns), read(zeek).select(columns), check_row_order=False)
+
+
+def test_netflow_times_from_the_exporters_start_are_refused(read):
+    head = "IPV4_SRC_ADDR,IPV4_DST_ADDR,PROTOCOL,FIRST_SWITCHED,LAST_SWITCHED\n"
+    row = "10.0.0.5,192.0.2.9,6,{0},{0}\n"
+    assert read(head + row.format(1_713_484_800))["ts"].dt.date().cast(str).item() == "2024-04-19"
+    for uptime in 86_400_000, 4_000_000_000:
+        with pytest.raises(FlowjuryError, match=r"exporter's uptime.*line 2"):
+            read(head + row.format(uptime))

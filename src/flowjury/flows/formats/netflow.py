@@ -3,6 +3,8 @@
 Version 2 of those sets has no start times, which makes it a table; version 3 has them.
 """
 
+from datetime import UTC, datetime, timedelta
+
 import polars as pl
 
 from flowjury.core.schema import TIME
@@ -12,9 +14,15 @@ from flowjury.flows.format import Format
 from flowjury.flows.ledger import Ledger
 
 _CLASSES = {"0": "benign", "1": "malicious"}
+# nProbe writes FIRST_SWITCHED in seconds since 1970. Other collectors leave it as it was sent, in
+# milliseconds of uptime, which taken for seconds would stretch every interval a thousandfold.
+_EARLIEST = datetime(2002, 1, 1, tzinfo=UTC)
+_UPTIME = "time that looks like the exporter's uptime; export FLOW_START_MILLISECONDS"
 
 
-def _translate(frame: pl.DataFrame, _: Ledger) -> pl.DataFrame:
+def _translate(frame: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    latest = datetime.now(UTC) + timedelta(days=366)
+    frame = ledger.drop(frame, ~frame["ts"].is_between(_EARLIEST, latest), _UPTIME)
     span = (pl.col("end") - pl.col("ts")).dt.total_microseconds() / 1e6
     frame = frame.with_columns(
         protocol_names(frame["proto"]),
