@@ -1,5 +1,6 @@
 """Giving each field its type, whether it came as text, from JSON or in the user's frame."""
 
+import math
 from functools import lru_cache
 
 import polars as pl
@@ -76,6 +77,13 @@ def convert_cells(given: pl.Series, kind: Kind) -> pl.Series:
     if given.dtype.is_float() and kind.is_integer():
         given = given.set(given != given.floor(), None)
     return given.cast(kind, strict=False)
+
+
+def finite(values: pl.Series) -> pl.Series:
+    """Floats with NaN and the infinities missing. One sum shows whether there are any."""
+    if math.isfinite(values.sum()):
+        return values
+    return values.set(~values.is_finite().fill_null(True), None)
 
 
 def _truth(text: pl.Series) -> pl.Series:

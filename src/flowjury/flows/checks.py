@@ -1,6 +1,5 @@
 """What holds for every batch, whichever format it came from."""
 
-import math
 import unicodedata
 from collections.abc import Callable, Collection
 
@@ -10,7 +9,7 @@ import polars as pl
 from flowjury.core.addresses import address_text, parse_addresses
 from flowjury.core.schema import BATCH, NO_LABELS, PROTOCOLS, UNKNOWN_PROTOCOL
 from flowjury.core.strings import text_codes
-from flowjury.flows.cells import nulls
+from flowjury.flows.cells import finite, nulls
 from flowjury.flows.format import Kind
 from flowjury.flows.ledger import Ledger
 
@@ -44,8 +43,8 @@ def checked(frame: pl.DataFrame, ledger: Ledger, columns: Collection[str] = BATC
         frame = with_addresses(frame, side, ledger, spelt=f"{side}_ip" in columns)
     given = {column.name for column in frame if column.count()}
     for name in filter(given.__contains__, _AMOUNTS):
-        if frame[name].dtype.is_float() and not math.isfinite(frame[name].sum()):
-            frame = frame.with_columns(pl.when(pl.col(name).is_finite()).then(name))
+        if frame[name].dtype.is_float():
+            frame = _with(frame, finite(frame[name]))
         if (frame[name].min() or 0) < 0:  # type: ignore[operator]
             frame = ledger.drop(frame, frame[name] < 0, "negative count or duration")
     if text_codes(frame["proto"], tuple(PROTOCOLS)).min(initial=0) < 0:

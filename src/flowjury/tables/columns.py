@@ -1,12 +1,12 @@
 """Deciding whether a column holds numbers or categories, over all its pieces."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import polars as pl
 
 from flowjury.core.errors import InputError
+from flowjury.flows.cells import finite
 from flowjury.tables.numbers import AMBIGUOUS, as_numbers
 
 _STRAY_SHARE = 0.05  # up to this share of words among numbers are faults, not categories
@@ -37,7 +37,7 @@ def as_feature(
     In a column that is not `needed`, words among mostly numbers are no fault: they are missing.
     """
     if (plain := _plain_numbers(parts)) is not None:
-        return Typed(_finite(plain))
+        return Typed(finite(plain))
     texts = [part for part in parts if part.dtype == pl.String]
     spelled = pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().unique()
     lower = spelled.str.to_lowercase()
@@ -54,13 +54,12 @@ def as_feature(
         return part.replace_strict(spelled, numbers, default=None, return_dtype=pl.Float64)
 
     values = pl.concat(map(as_floats, parts))
-    finite = _finite(values)
     if not has_words:
-        return Typed(finite)
+        return Typed(finite(values))
     unreadable = pl.concat(part.is_not_null() for part in parts) & values.is_null()
     text, strays = as_text(parts), int(unreadable.sum())
     if not needed:
-        return Typed(finite if strays < values.count() else text)
+        return Typed(finite(values) if strays < values.count() else text)
     if (unclear := unreadable & text.str.contains(AMBIGUOUS)).any():
         row = unclear.arg_true()[0]
         raise InputError(
@@ -69,7 +68,7 @@ def as_feature(
             "save the numbers with a decimal point and no thousands separator",
         )
     if strays < values.count() and strays <= max(1, _STRAY_SHARE * text.count()):
-        return Typed(finite, unreadable)
+        return Typed(finite(values), unreadable)
     if strays < values.count() and (values.n_unique() > _FEW_CODES or (values % 1 > 0).any()):
         row = unreadable.arg_true()[0]
         cause = f"{name} holds numbers, but {strays:,} cells such as {text[row][:40]!r} are none"
@@ -83,9 +82,3 @@ def _plain_numbers(parts: list[pl.Series]) -> pl.Series | None:
         return pl.concat([part.cast(pl.Float64) for part in parts])
     except pl.exceptions.InvalidOperationError:
         return None
-
-
-def _finite(values: pl.Series) -> pl.Series:
-    if math.isfinite(values.sum()):
-        return values
-    return values.set(~values.is_finite().fill_null(True), None)
